@@ -1,0 +1,136 @@
+"""Work over blocks of rows, shared among the cores.
+
+BLAS threads wait by spinning, which makes them several times slower than one thread on small
+matrices or busy cores. So inside `shared_cores` BLAS is single-threaded and whole blocks go to
+as many threads as BLAS was allowed. Blocks depend on the shape alone and are combined in order,
+so a result does not depend on the number of threads.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache, reduce
+from typing import TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from leanmargin.arrays import Array, Matrix, dense, row_width
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+BLOCK_VALUES = 2**17  # a megabyte of float64 stays in a core's cache
+MIN_BLOCK_ROWS = 128
+
+
+class _Cores:
+    """The BLAS limit is process-wide, so concurrent fits share one limit and one pool."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.users = 0
+        self.threads = 1
+        self.pool: ThreadPoolExecutor | None = None
+        self.cleanup = ExitStack()
+        self.local = threading.local()
+
+
+_cores = _Cores()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _Cores.__init__(_cores))
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def shared_cores() -> Iterator[None]:
+    """Move the threads that BLAS may use to `in_parallel`, for the duration."""
+    with _cores.lock:
+        if _cores.users == 0:
+            _cores.threads = min((blas["num_threads"] for blas in _blas().info()), default=1)
+            _cores.cleanup.enter_context(_blas().limit(limits=1))
+            if _cores.threads > 1:
+                _cores.pool = _cores.cleanup.enter_context(ThreadPoolExecutor(_cores.threads - 1))
+        _cores.users += 1
+    try:
+        yield
+    finally:
+        with _cores.lock:
+            _cores.users -= 1
+            if _cores.users == 0:
+                _cores.pool = None
+                _cores.cleanup.close()
+
+
+def in_parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Apply `task` to each item. The caller works too, and a nested call stays on its thread."""
+    queue = list(items)
+    if _cores.pool is None or len(queue) < 2 or getattr(_cores.local, "busy", False):
+        return [task(item) for item in queue]
+    results: dict[int, Result] = {}
+    pending = iter(range(len(queue)))
+
+    def work() -> None:
+        _cores.local.busy = True
+        try:
+            for index in pending:
+                results[index] = task(queue[index])
+        finally:
+            _cores.local.busy = False
+            for _ in pending:  # after an error or Ctrl-C, leave the other threads nothing to do
+                pass
+
+    helpers = [_cores.pool.submit(work) for _ in range(min(_cores.threads, len(queue)) - 1)]
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return [results[index] for index in range(len(queue))]
+
+
+def row_blocks(n_rows: int, width: int) -> list[slice]:
+    """Cut `n_rows` rows of `width` values into even, cache-sized blocks."""
+    most = max(MIN_BLOCK_ROWS, BLOCK_VALUES // max(1, width))
+    count = max(1, -(-n_rows // most))
+    return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
+
+
+def stack_blocks(task: Callable[[slice], Array], n_rows: int, width: int) -> Array:
+    """Concatenate the results of `task` over the row blocks."""
+    parts = in_parallel(task, row_blocks(n_rows, width))
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def sum_blocks(task: Callable[[slice], Array], n_rows: int, width: int) -> Array:
+    """Add up the results of `task` over the row blocks, holding only a few at a time."""
+    blocks = row_blocks(n_rows, width)
+    waves = (blocks[start : start + 16] for start in range(0, len(blocks), 16))
+    return reduce(np.add, (part for wave in waves for part in in_parallel(task, wave)))
+
+
+def product(matrix: Matrix, right: Array) -> Array:
+    """Return `matrix @ right`."""
+    return stack_blocks(lambda rows: matrix[rows] @ right, matrix.shape[0], row_width(matrix))
+
+
+def transposed_product(matrix: Matrix, left: Array) -> Array:
+    """Return `matrix.T @ left`."""
+    return sum_blocks(lambda rows: matrix[rows].T @ left[rows], matrix.shape[0], row_width(matrix))
+
+
+def weighted_gram(matrix: Matrix, weights: Array) -> Array:
+    """Return `matrix.T @ diag(weights) @ matrix` for non-negative weights."""
+    roots = np.sqrt(weights)
+
+    def gram(rows: slice) -> Array:
+        scaled = dense(matrix[rows]) * roots[rows, None]
+        return np.asarray(scaled.T @ scaled)  # NumPy sees the symmetry and calls syrk
+
+    # Wide blocks are tall too, or adding up their results would cost more than making them.
+    return sum_blocks(gram, matrix.shape[0], min(matrix.shape[1], 128))

@@ -132,12 +132,15 @@ class Problem:
         """
         if self._least_singular_value == 0:
             return np.inf
-        scores = np.linalg.norm(self._relative_costs) + 1 / self.costs.max()
+        scores = np.linalg.norm(self._relative_costs) + 1 / np.median(self.costs)
         return float(objective * scores / self._least_singular_value)
 
     @cached_property
     def _relative_costs(self) -> Array:
-        return np.ones(self.n_rows) if self.is_hard else self.costs / self.costs.max()
+        """A cheap row bounds its score only loosely, so it counts for less."""
+        if self.is_hard:
+            return np.ones(self.n_rows)
+        return np.asarray(np.minimum(1, self.costs / np.median(self.costs)))
 
     @cached_property
     def _least_singular_value(self) -> float:

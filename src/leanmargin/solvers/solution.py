@@ -6,7 +6,7 @@ from enum import Enum
 
 from leanmargin.arrays import Array
 
-DEFAULT_TOLERANCE = 1e-7
+DEFAULT_TOLERANCE = 1e-6
 
 
 class Status(Enum):
@@ -19,7 +19,7 @@ class Status(Enum):
     STALLED = "stalled"
     """Rounding stopped progress short of the tolerance."""
     ILL_CONDITIONED = "ill-conditioned"
-    """Unpenalised columns are so nearly dependent that only the trivial bound holds."""
+    """Unpenalised columns are too nearly dependent for a useful bound to be proven."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,23 @@ class Settings:
     tol: float | None = None
     max_iter: int | None = None
     progress: Callable[[str], None] = lambda message: None
+
+    @property
+    def tolerance(self) -> float:
+        """The relative gap that counts as optimal for the exact methods."""
+        return DEFAULT_TOLERANCE if self.tol is None else self.tol
+
+
+@dataclass(frozen=True)
+class Iterate:
+    """Where a method stopped, before anything about it is verified."""
+
+    weights: Array
+    intercept: float
+    margin_duals: Array
+    ceiling_duals: Array
+    steps: int
+    out_of_steps: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,3 +74,10 @@ class Solution:
 def relative_gap(objective: float, bound: float) -> float:
     """Return the largest share of `objective` that an optimum can save."""
     return max(0.0, 1 - bound / objective)
+
+
+def judge(objective: float, bound: float, tolerance: float, otherwise: Status) -> Status:
+    """Return OPTIMAL if the gap allows it, and if not, the reason given."""
+    if relative_gap(objective, bound) <= tolerance:
+        return Status.OPTIMAL
+    return Status.STALLED if otherwise is Status.OPTIMAL else otherwise

@@ -1,0 +1,66 @@
+"""Problem in, `Solution` out. This module only chooses the route."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from leanmargin.arrays import Array
+from leanmargin.blocks import shared_cores
+from leanmargin.problem import Problem
+from leanmargin.solvers.columns import StoredColumns, WideProblem, solve_wide
+from leanmargin.solvers.direct import solve_directly
+from leanmargin.solvers.hard_margin import NotSeparableError, solve_hard
+from leanmargin.solvers.screening import solve_screened, worth_screening
+from leanmargin.solvers.solution import Settings, Solution, Status
+
+__all__ = ["METHODS", "NotSeparableError", "Settings", "Solution", "Status", "solve"]
+
+METHODS = ("auto", "ipm", "highs")
+WIDE_COLUMNS = 2000
+
+
+def solve(
+    problem: Problem | WideProblem,
+    settings: Settings | None = None,
+    guess: tuple[Array, float] | None = None,
+) -> Solution:
+    """Solve the program. A `guess` at the weights and intercept only saves time.
+
+    Raises:
+        NotSeparableError: If the costs are infinite and errors cannot be avoided.
+    """
+    settings = settings or Settings()
+    with shared_cores():
+        if np.isinf(problem.costs[0]):
+            return _solve_hard(problem, settings)
+        if isinstance(problem, Problem) and _is_wide(problem):
+            columns = StoredColumns(problem.features)
+            problem = WideProblem(columns, problem.signs, problem.costs, float(problem.alpha))
+        if isinstance(problem, WideProblem):
+            return solve_wide(problem, settings, _solve_narrow)
+        return _solve_narrow(problem, settings, guess)
+
+
+def _is_wide(problem: Problem) -> bool:
+    return problem.n_columns > min(WIDE_COLUMNS, max(200, problem.n_rows))
+
+
+def _solve_narrow(
+    problem: Problem, settings: Settings, guess: tuple[Array, float] | None = None
+) -> Solution:
+    if settings.method != "highs" and worth_screening(problem):
+        return solve_screened(problem, settings, guess)
+    return solve_directly(problem, settings)
+
+
+def _solve_hard(problem: Problem | WideProblem, settings: Settings) -> Solution:
+    def solve_at_cost(cost: float) -> Solution:
+        return solve(replace(problem, costs=np.full(len(problem.signs), cost)), settings)
+
+    def margins_of(solution: Solution) -> Array:
+        if isinstance(problem, Problem):
+            return problem.margins(solution.weights, solution.intercept)
+        used = np.flatnonzero(solution.weights)
+        return problem.restricted(used).margins(solution.weights[used], solution.intercept)
+
+    return solve_hard(solve_at_cost, margins_of, problem.alpha, settings.tolerance)

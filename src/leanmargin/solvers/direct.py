@@ -1,0 +1,37 @@
+"""One solve on all rows and columns: condition, iterate, move to a vertex, verify."""
+
+from leanmargin.problem import Problem
+from leanmargin.solvers.conditioning import condition
+from leanmargin.solvers.highs import highs
+from leanmargin.solvers.ipm import interior_point
+from leanmargin.solvers.solution import Settings, Solution, Status, judge
+from leanmargin.solvers.vertex import move_to_vertex
+
+
+def solve_directly(problem: Problem, settings: Settings) -> Solution:
+    """Solve a soft-margin problem that is small enough to copy."""
+    conditioned = condition(problem)
+    method = highs if settings.method == "highs" else interior_point
+    found = method(conditioned.problem, settings)
+    weights, intercept = conditioned.restore(
+        *move_to_vertex(conditioned.problem, found.weights, found.intercept)
+    )
+    margins = problem.margins(weights, intercept)
+    objective = problem.objective_at(margins, weights)
+    bound = conditioned.problem.lower_bound(found.margin_duals, found.ceiling_duals, objective)
+    bound = max(1.0, bound * (1 - conditioned.doubt))
+    if found.out_of_steps:
+        failure = Status.ITERATION_LIMIT
+    else:
+        failure = Status.ILL_CONDITIONED if conditioned.doubt else Status.STALLED
+    return Solution(
+        weights,
+        intercept,
+        max(1.0, float(margins.max())),
+        found.margin_duals,
+        found.ceiling_duals,
+        objective,
+        bound,
+        judge(objective, bound, settings.tolerance, failure),
+        found.steps,
+    )

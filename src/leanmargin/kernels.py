@@ -82,12 +82,17 @@ def column_moments(X: Matrix, weights: Array) -> tuple[Array, Array]:
 
 
 def scale_gamma(X: Matrix, weights: Array) -> float:
-    """Return one over the columns' total variance.
+    """Return the width that `gamma="scale"` stands for."""
+    return gamma_from_variances(column_moments(X, weights)[1])
+
+
+def gamma_from_variances(variances: Array, kind: str | KernelFunction = "rbf") -> float:
+    """Return one over the columns' total variance, or total deviation for the laplacian.
 
     This is SVC's "scale" on centred columns. SVC also counts differences between the columns'
     means, which no distance depends on.
     """
-    total = float(column_moments(X, weights)[1].sum())
+    total = float((np.sqrt(variances) if kind == "laplacian" else variances).sum())
     return 1 / total if total > 0 else 1.0
 
 

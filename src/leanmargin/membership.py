@@ -28,3 +28,6 @@ def _distances(X: Matrix, point: Array) -> Array:
         squares = X.astype(np.float64).power(2).sum(axis=1) - 2 * (X @ point) + point @ point
         return np.asarray(np.sqrt(np.maximum(squares, 0)))
     return stack_blocks(lambda rows: np.linalg.norm(X[rows] - point, axis=1), *X.shape)
+
+
+SCHEMES = {"center": center_membership}

@@ -72,7 +72,7 @@ def condition(problem: Problem) -> Conditioned:
 def _is_comfortable(features: Array) -> bool:
     m, n = features.shape
     if n == 0 or n >= m:
-        return n == 0
+        return bool(n == 0)
     gram = weighted_gram(features, np.full(m, 1 / m))
     return bool(linalg.eigvalsh(gram, subset_by_index=(0, 0))[0] > COMFORTABLE**2)
 

@@ -1,0 +1,114 @@
+"""A classification task: the programs, one class against the rest, that share a set of rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from leanmargin.arrays import Array, Matrix, dense
+from leanmargin.blocks import in_parallel
+from leanmargin.kernels import Kernel
+from leanmargin.model import Model
+from leanmargin.problem import Problem
+from leanmargin.solvers import Settings, Solution, solve
+
+
+@dataclass(frozen=True)
+class Task:
+    """Training rows, free of labels' types and of rows that do not count.
+
+    Attributes:
+        labels: Class indices, below `n_classes`.
+        weights: How much each row counts: its sample weight times its class weight.
+        costs: C times weight times membership.
+        groups: Rows of one group stay on one side of any split.
+    """
+
+    X: Matrix
+    labels: Array
+    n_classes: int
+    weights: Array
+    costs: Array
+    alpha: float
+    groups: Array
+
+    @cached_property
+    def signs(self) -> Array:
+        """P x M. Two classes need only the second one's problem."""
+        classes = np.arange(self.n_classes) if self.n_classes > 2 else np.array([1])
+        return np.where(self.labels == classes[:, None], 1.0, -1.0)
+
+    def subset(self, rows: Array) -> "Task":
+        return replace(
+            self,
+            X=self.X[rows],
+            labels=self.labels[rows],
+            weights=self.weights[rows],
+            costs=self.costs[rows],
+            groups=self.groups[rows],
+        )
+
+    def solve_each(
+        self, solve_one: Callable[[int, Settings], Solution], settings: Settings
+    ) -> list[Solution]:
+        """Call `solve_one` for each problem, with progress that says which one it is."""
+        count = len(self.signs)
+        if count == 1:
+            return [solve_one(0, settings)]
+
+        def numbered(index: int) -> Solution:
+            def progress(message: str) -> None:
+                settings.progress(f"class {index + 1} of {count}, {message}")
+
+            return solve_one(index, replace(settings, progress=progress))
+
+        # On few rows the time goes to the interpreter, which threads would only fight over.
+        if len(self.labels) < 2000:
+            return [numbered(index) for index in range(count)]
+        return in_parallel(numbered, range(count))
+
+    def solve_on(
+        self, features: Matrix, settings: Settings, guess: Model | None = None
+    ) -> list[Solution]:
+        """Solve every problem exactly on these features."""
+
+        def solve_one(index: int, settings: Settings) -> Solution:
+            start = guess and (guess.weights[index], float(guess.intercept[index]))
+            problem = Problem(features, self.signs[index], self.costs, self.alpha)
+            return solve(problem, settings, start)
+
+        return self.solve_each(solve_one, settings)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A model, and what is known about it.
+
+    Attributes:
+        support: The rows that are its vectors, if they are rows.
+        size_curve: Held-out accuracy at each size tried, if the size was chosen.
+        held_out: Rows, and their scores under a model that was fitted without them.
+    """
+
+    model: Model
+    solutions: list[Solution]
+    support: Array | None = None
+    size_curve: dict[str, Array] | None = None
+    held_out: tuple[Array, Array] | None = None
+
+    @classmethod
+    def linear(cls, solutions: list[Solution]) -> "Fit":
+        weights = np.stack([solution.weights for solution in solutions])
+        intercept = np.array([solution.intercept for solution in solutions])
+        return cls(Model(weights, intercept), solutions)
+
+    @classmethod
+    def on_vectors(
+        cls, solutions: list[Solution], kernel: Kernel, vectors: Matrix, rows: Array | None
+    ) -> "Fit":
+        """Keep only the vectors that some problem gives a weight."""
+        full = cls.linear(solutions).model
+        used = np.flatnonzero(full.weights.any(axis=0))
+        model = Model(full.weights[:, used], full.intercept, kernel, dense(vectors[used]))
+        return cls(model, solutions, None if rows is None else rows[used])

@@ -9,13 +9,14 @@ from leanmargin.blocks import shared_cores
 from leanmargin.problem import Problem
 from leanmargin.solvers.columns import StoredColumns, WideProblem, solve_wide
 from leanmargin.solvers.direct import solve_directly
+from leanmargin.solvers.flow import FLOW_TOLERANCE, needs_matrix_free, solve_by_flow
 from leanmargin.solvers.hard_margin import NotSeparableError, solve_hard
 from leanmargin.solvers.screening import solve_screened, worth_screening
 from leanmargin.solvers.solution import Settings, Solution, Status
 
 __all__ = ["METHODS", "NotSeparableError", "Settings", "Solution", "Status", "solve"]
 
-METHODS = ("auto", "ipm", "highs")
+METHODS = ("auto", "ipm", "highs", "dynamics")
 WIDE_COLUMNS = 2000
 
 
@@ -29,16 +30,27 @@ def solve(
     Raises:
         NotSeparableError: If the costs are infinite and errors cannot be avoided.
     """
-    settings = settings or Settings()
+    settings = _resolved(problem, settings or Settings())
     with shared_cores():
         if np.isinf(problem.costs[0]):
             return _solve_hard(problem, settings)
+        if settings.method == "dynamics":
+            return solve_by_flow(problem, settings)
         if isinstance(problem, Problem) and _is_wide(problem):
             columns = StoredColumns(problem.features)
             problem = WideProblem(columns, problem.signs, problem.costs, float(problem.alpha))
         if isinstance(problem, WideProblem):
             return solve_wide(problem, settings, _solve_narrow)
         return _solve_narrow(problem, settings, guess)
+
+
+def _resolved(problem: Problem | WideProblem, settings: Settings) -> Settings:
+    """Choose the flow where a factor would be too large, and give it its own tolerance."""
+    if settings.method == "auto" and isinstance(problem, Problem) and needs_matrix_free(problem):
+        settings = replace(settings, method="dynamics")
+    if settings.method == "dynamics" and settings.tol is None:
+        settings = replace(settings, tol=FLOW_TOLERANCE)
+    return settings
 
 
 def _is_wide(problem: Problem) -> bool:

@@ -1,0 +1,145 @@
+"""Two ways to precondition a program for the flow, and to read its iterates back."""
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse.linalg import LinearOperator, eigsh
+
+from leanmargin.arrays import Array
+from leanmargin.problem import Problem
+from leanmargin.solvers.flow_steps import Saddle
+from leanmargin.solvers.hinges import factor
+
+L1_STEP = 5.0
+"""The step of an L1 multiplier, for its range, relative to that of a row's."""
+REPAIR_ROUNDS = 4
+
+
+class Whitened:
+    """For dense, centred and scaled columns: make them orthonormal, once.
+
+    The L1 term would not survive the change of basis, so it becomes n more rows. However nearly
+    dependent the columns are, as a kernel's always are, the flow then sees none of it.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        m, n = problem.n_rows, problem.n_columns
+        self.problem = problem
+        self.n_l1 = n if problem.is_penalised else 0
+        self.rows = np.column_stack([problem.features, np.ones(m)])
+        self.rows *= problem.signs[:, None]
+        caps = np.concatenate([problem.costs, problem.penalties[: self.n_l1]])
+        steps = _row_steps(problem.costs)
+        l1_steps = L1_STEP * np.maximum(caps[m:], 1e-8 * caps[m:].max(initial=0))
+        l1_steps *= np.median(steps) / np.median(problem.costs)
+
+        scaled = self.rows * np.sqrt(steps)[:, None]
+        gram = scaled.T @ scaled
+        del scaled
+        gram[np.diag_indices(self.n_l1)] += l1_steps
+        gram[np.diag_indices(n + 1)] *= 1 + 1e-12
+        self.basis = linalg.solve_triangular(linalg.cholesky(gram), np.eye(n + 1))
+        # Column by column, both products of a tall matrix stream through memory.
+        matrix = np.asfortranarray(np.vstack([self.rows @ self.basis, self.basis[: self.n_l1]]))
+        self.saddle = Saddle(
+            matrix.dot, matrix.T.dot, np.zeros(n + 1), caps, np.concatenate([steps, l1_steps]), m
+        )
+
+    def classifier(self, x: Array, d: Array) -> tuple[Array, float]:
+        """Return the weights and intercept. A weight is zero unless its multiplier is at a cap."""
+        z = self.basis @ x
+        z[: self.n_l1][~self._in_use(d)] = 0
+        return z[:-1], float(z[-1])
+
+    def multipliers(self, d: Array) -> Array:
+        """Return the rows' multipliers, with the free ones moved to balance the columns."""
+        m, costs = self.problem.n_rows, self.problem.costs
+        wanted = np.zeros(self.rows.shape[1])
+        wanted[: self.n_l1] = -d[m:]
+        held = np.ones(len(wanted), dtype=bool)
+        held[: self.n_l1] = self._in_use(d)
+        d = d[:m].copy()
+        for _ in range(REPAIR_ROUNDS):
+            pull = d @ self.rows
+            exceeded = np.flatnonzero(np.abs(pull[: self.n_l1]) > self.saddle.caps[m:])
+            wanted[exceeded] = np.copysign(self.saddle.caps[m:][exceeded], pull[exceeded])
+            held[exceeded] = True
+            room = np.minimum(np.abs(d), costs - d)
+            free = np.flatnonzero(room > 0)
+            block, room = self.rows[np.ix_(free, held)], room[free]
+            missing = (wanted - pull)[held]
+            on_ceiling = d[free] < 0
+            if d[d < 0].sum() < -1 + 1e-9:  # the ceiling's budget is spent, and must stay so
+                block = np.column_stack([block, on_ceiling])
+                missing = np.append(missing, -1 - d[d < 0].sum())
+            solve = factor(block.T @ (room[:, None] * block), ridge=1e-13)
+            moved = d[free] + room * (block @ solve(missing))
+            d[free] = np.where(on_ceiling, np.minimum(moved, 0), np.clip(moved, 0, costs[free]))
+        return d
+
+    def _in_use(self, d: Array) -> Array:
+        m = self.problem.n_rows
+        return np.asarray(np.abs(d[m:]) >= self.saddle.caps[m:])
+
+
+class Scaled:
+    """For large sparse columns: scale each, and centre them without storing the result."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        features = sparse.csr_array(problem.features, dtype=np.float64)
+        steps = _row_steps(problem.costs)
+        means = steps @ features / steps.sum()
+        squares = steps @ features.power(2)
+        variances = squares - steps.sum() * means**2
+        # No dual point can pull harder on a column than this, so past it the weight is zero.
+        sizes = abs(features)
+        strongest = problem.costs @ sizes + sizes.max(axis=0).toarray().ravel()
+        self.kept = np.flatnonzero((variances > 1e-13 * squares) & (strongest > problem.penalties))
+        self.means = means[self.kept]
+        self.scales = np.append(variances[self.kept], steps.sum()) ** -0.5
+        self.signed = sparse.csr_array(sparse.diags_array(problem.signs) @ features[:, self.kept])
+        self.flipped = self.signed.T
+        self.scales /= self._norm(steps)
+        penalties = np.append(problem.penalties[self.kept], 0) * self.scales
+        self.saddle = Saddle(
+            self._apply, self._transpose, penalties, problem.costs, steps, problem.n_rows
+        )
+
+    def classifier(self, x: Array, d: Array) -> tuple[Array, float]:
+        """Return the weights and intercept."""
+        z = x * self.scales
+        weights = np.zeros(self.problem.n_columns)
+        weights[self.kept] = z[:-1]
+        return weights, float(z[-1] - self.means @ z[:-1])
+
+    def multipliers(self, d: Array) -> Array:
+        """Return the rows' multipliers, shrunk until no column's constraint is broken."""
+        u, v = self.problem.balanced_duals(d, -d)
+        pull = np.abs(self.flipped @ (u - v)) * (1 + 1e-9)
+        penalties = self.problem.penalties[self.kept]
+        over = pull > penalties
+        return np.asarray((u - v) * np.min(penalties[over] / pull[over], initial=1.0))
+
+    def _apply(self, x: Array) -> Array:
+        z = x * self.scales
+        return np.asarray(self.signed @ z[:-1] + (z[-1] - self.means @ z[:-1]) * self.problem.signs)
+
+    def _transpose(self, d: Array) -> Array:
+        total = self.problem.signs @ d
+        return np.asarray(np.append(self.flipped @ d - total * self.means, total) * self.scales)
+
+    def _norm(self, steps: Array) -> float:
+        n = len(self.scales)
+        if n == 1:
+            return 1.0
+        gram = LinearOperator(
+            (n, n), lambda x: self._transpose(steps * self._apply(x)), dtype=np.float64
+        )
+        start = np.random.default_rng(0).normal(size=n)
+        return float(np.sqrt(1.01 * eigsh(gram, k=1, v0=start, tol=1e-3)[0][0]))
+
+
+def _row_steps(costs: Array) -> Array:
+    """A multiplier's step follows its range, though even a cheap row can hold up the ceiling."""
+    typical = np.median(costs)
+    return np.asarray(np.sqrt(costs / typical) * min(typical, 10.0))

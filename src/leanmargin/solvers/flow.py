@@ -72,8 +72,8 @@ def _settle(form: Whitened | Scaled, settings: Settings) -> Solution:
     """Keep the best classifier and the best bound seen, until they meet."""
     problem = form.problem
     limit = settings.max_iter or DEFAULT_STEPS
-    heavier = 1.0 if problem.costs @ problem.signs > 0 else -1.0
-    weights, intercept = np.zeros(problem.n_columns), heavier
+    intercept = 1.0 if problem.costs @ problem.signs > 0 else -1.0
+    weights: Array = np.zeros(problem.n_columns)
     objective, bound = problem.objective(weights, intercept), 1.0
     duals = np.zeros(problem.n_rows)
     failure, next_check, agreements = Status.ITERATION_LIMIT, 0.0, 0
@@ -83,9 +83,9 @@ def _settle(form: Whitened | Scaled, settings: Settings) -> Solution:
         if steps < min(next_check, limit):
             continue
         next_check = min(CHECK_SPACING * steps, steps + 500)
-        value, *classifier = _best_multiple(problem, *form.classifier(x, d))
-        if value < objective:
-            objective, (weights, intercept) = value, classifier
+        candidate = _best_multiple(problem, *form.classifier(x, d))
+        if candidate[0] < objective:
+            objective, weights, intercept = candidate
         estimated_gap = abs(1 - (1 + d[: problem.n_rows].sum()) / objective)
         if estimated_gap < 10 * settings.tolerance or steps == limit:
             repaired = form.multipliers(d)
@@ -121,6 +121,6 @@ def _best_multiple(
     if len(order):
         slope = margins.max() + problem.penalties @ np.abs(weights) - problem.costs @ margins
         slopes = slope + np.cumsum(problem.costs[order] * margins[order])
-        scale = 1 / margins[order[min(np.searchsorted(slopes, 0), len(order) - 1)]]
+        scale = 1 / margins[order[int(np.searchsorted(slopes[:-1], 0))]]
     weights = scale * weights
     return problem.objective_at(scale * margins, weights), weights, scale * intercept

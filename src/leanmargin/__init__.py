@@ -1,5 +1,6 @@
 """The Minimal Complexity Machine: an SVM's accuracy in a handful of vectors."""
 
 from leanmargin.estimators.classifier import MCMClassifier
+from leanmargin.storage import load, save
 
-__all__ = ["MCMClassifier"]
+__all__ = ["MCMClassifier", "load", "save"]

@@ -1,0 +1,5 @@
+"""The model file: versioned JSON that holds data and no code."""
+
+from leanmargin.storage.document import load, save
+
+__all__ = ["load", "save"]

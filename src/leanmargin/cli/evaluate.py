@@ -1,0 +1,113 @@
+"""leanmargin evaluate"""
+
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+import typer
+
+from leanmargin.arrays import Array
+from leanmargin.cli import options
+from leanmargin.cli.applying import apply_model
+from leanmargin.cli.dataset import labelled_rows, read_groups, read_weights
+from leanmargin.cli.evaluation.scores import Predictions, score
+from leanmargin.cli.evaluation.wording import score_table, scores_json, verdict
+from leanmargin.cli.messages import counted, say, say_json, say_table, warn, warnings_shown
+from leanmargin.cli.reading import open_table
+from leanmargin.cli.training import class_indices, positive_index
+from leanmargin.storage.document import read
+from leanmargin.tables.cells import quoted, tidy
+
+
+def evaluate(
+    model: options.ModelPath,
+    table: options.TablePath,
+    target: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The true labels; by default, as trained.")
+    ] = None,
+    weight: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="How much each row counts.")
+    ] = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Rows that share it are not independent.")
+    ] = None,
+    as_json: options.AsJson = False,
+    separator: options.Separator = None,
+    encoding: options.Encoding = None,
+    header_row: options.HeaderRow = None,
+    decimal: options.Decimal = None,
+    dates: options.Dates = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Score a saved model on a table of labelled rows that it was not trained on."""
+    document = read(model)
+    target = target or document.table.get("target")
+    if target is None:
+        raise ValueError("The model file does not name the column of labels. Give --target.")
+    hints = options.hints_from(separator, encoding, header_row, decimal, dates, sheet)
+    with open_table(table, hints) as opened:
+        target = opened.find(target)
+        weight, group = weight and opened.find(weight), group and opened.find(group)
+        verbatim, values = [target, *filter(None, [group])], [*filter(None, [weight])]
+        parts = [
+            (answers.rows[list({*verbatim, *values})], answers.labels, answers.chances)
+            for answers in apply_model(document.model, opened, verbatim, values)
+        ]
+    every_row = pd.concat(part[0] for part in parts)
+    rows = labelled_rows(every_row, target)
+    kept = every_row.index.isin(rows.index)
+    predicted, chances = (np.concatenate([part[i] for part in parts])[kept] for i in (1, 2))
+
+    classes = document.model.classes_
+    truth, unknown = _true_classes(rows[target], classes)
+    labels = [*classes.tolist(), *unknown]
+    positive = positive_index(
+        np.array(labels), document.table.get("positive"), np.bincount(truth, minlength=2)
+    )
+    predictions = Predictions(
+        truth,
+        np.searchsorted(classes, predicted),
+        chances,
+        weights=read_weights(rows[weight]) if weight else np.ones(len(rows)),
+        units=read_groups(rows[group]) if group else np.arange(len(rows)),
+    )
+    scores = score([predictions], len(labels), positive)
+
+    positive_label = None if positive is None else labels[positive]
+    if as_json:
+        result = {
+            "rows": len(rows),
+            "target": target,
+            "classes": labels,
+            "positive": positive_label,
+        }
+        say_json(result | {"scores": scores_json(scores), "warnings": warnings_shown})
+        return
+    detected = "" if positive is None else f" The positive class is {positive_label!r}."
+    say(f"{counted(len(rows), 'row')}, scored against {target}.{detected}\n")
+    header, *lines = score_table(scores)
+    say_table(header, lines)
+    if len(labels) <= 12:
+        say()
+        counts = zip(labels, scores.confusion, strict=True)
+        say_table(
+            ["", *(f"called {label}" for label in labels)],
+            ([f"truly {label}", *(f"{n:,.0f}" for n in row)] for label, row in counts),
+        )
+    say(f"\n{verdict(scores)}")
+
+
+def _true_classes(column: pd.Series, classes: Array) -> tuple[Array, list[str]]:
+    """Return class indices. Labels that the model lacks come after its own, and are all errors."""
+    codes, distinct = pd.factorize(column)
+    indices = class_indices(classes, distinct)
+    unknown = [tidy(label) for label in distinct[indices < 0]]
+    if len(unknown) == len(distinct) or len(unknown) > 100:
+        raise ValueError(
+            f"{column.name!r} holds {quoted(unknown)}, but the model's labels are "
+            f"{quoted(classes.tolist())}. Check --target."
+        )
+    if unknown:
+        warn(f"The model never saw the label {quoted(unknown)}, so those rows count as errors.")
+    indices[indices < 0] = len(classes) + np.arange(len(unknown))
+    return indices[codes], unknown

@@ -1,0 +1,126 @@
+"""Fitting on each split, beside a linear model, and scoring the rows that were held out."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline
+
+from leanmargin import MCMClassifier
+from leanmargin.arrays import Array
+from leanmargin.cli.dataset import Dataset
+from leanmargin.cli.evaluation.operating_point import Goal
+from leanmargin.cli.evaluation.scores import Predictions, Scores, score
+from leanmargin.cli.evaluation.splits import Plan, Split, internal_groups
+
+
+@dataclass(frozen=True)
+class Validation:
+    method: str
+    scores: Scores
+    linear_scores: Scores
+    rounds: list[Predictions]
+    threshold: float | None
+
+
+def fit_pipeline(data: Dataset, rows: Array, classifier: MCMClassifier) -> Pipeline:
+    """Fit the encoding and the classifier on these rows alone."""
+    pipeline = Pipeline([("table", clone(data.encoder)), ("mcm", clone(classifier))])
+    return pipeline.fit(
+        data.features.iloc[rows],
+        data.labels[rows],
+        mcm__sample_weight=None if data.weights is None else data.weights[rows],
+        mcm__groups=internal_groups(data, rows),
+    )
+
+
+def validate(
+    data: Dataset,
+    classifier: MCMClassifier,
+    plan: Plan,
+    positive: int | None,
+    goal: Goal | None,
+    on_fit: Callable[[], None],
+) -> Validation:
+    ours: list[list[Predictions]] = []
+    linear: list[list[Predictions]] = []
+    for splits in plan.rounds:
+        tested = []
+        for split in splits:
+            tested.append(_test(data, classifier, split))
+            on_fit()
+        ours.append([fold for fold, _ in tested])
+        linear.append([fold for _, fold in tested])
+
+    threshold = None
+    if goal is not None:
+        assert positive is not None
+        threshold = _threshold([fold for folds in ours for fold in folds], goal, positive)
+        ours = [_at_operating_point(folds, goal, positive, plan.ordered) for folds in ours]
+        linear = [_at_operating_point(folds, goal, positive, plan.ordered) for folds in linear]
+    rounds, n_classes = [_joined(folds) for folds in ours], len(np.unique(data.labels))
+    return Validation(
+        plan.description,
+        score(rounds, n_classes, positive),
+        score([_joined(folds) for folds in linear], n_classes, positive),
+        rounds,
+        threshold,
+    )
+
+
+def _test(
+    data: Dataset, classifier: MCMClassifier, split: Split
+) -> tuple[Predictions, Predictions]:
+    train, test = split
+    weights = np.ones(len(data.labels)) if data.weights is None else data.weights
+    classes = np.unique(data.labels)
+    # The final fit repeats any warning that concerns the model that the user gets.
+    with warnings.catch_warnings(action="ignore"):
+        encoder, fitted = (step for _, step in fit_pipeline(data, train, classifier).steps)
+        linear = LogisticRegression(class_weight=classifier.class_weight, max_iter=300).fit(
+            encoder.transform(data.features.iloc[train]),
+            data.labels[train],
+            sample_weight=weights[train] / weights[train].mean(),
+        )
+    rows = encoder.transform(data.features.iloc[test])
+
+    def predictions(model: Any) -> Predictions:
+        chances = np.zeros((len(test), len(classes)))
+        chances[:, np.searchsorted(classes, model.classes_)] = model.predict_proba(rows)
+        truth = np.searchsorted(classes, data.labels[test])
+        units = test if data.groups is None else data.groups[test]
+        return Predictions(truth, chances.argmax(axis=1), chances, weights[test], units)
+
+    return predictions(fitted), predictions(linear)
+
+
+def _at_operating_point(
+    folds: list[Predictions], goal: Goal, positive: int, ordered: bool
+) -> list[Predictions]:
+    """Label each fold with a threshold chosen on the other folds; in time, on the earlier ones."""
+    relabelled = []
+    for i, fold in enumerate(folds):
+        if others := folds[:i] + ([] if ordered else folds[i + 1 :]):
+            called = fold.chances[:, positive] >= _threshold(others, goal, positive)
+            relabelled.append(replace(fold, predicted=np.where(called, positive, 1 - positive)))
+    if not relabelled:
+        raise ValueError(
+            "There are too few periods to choose a threshold on some and test it on later ones. "
+            "Leave out --metric and --sensitivity, or add rows."
+        )
+    return relabelled
+
+
+def _threshold(folds: list[Predictions], goal: Goal, positive: int) -> float:
+    pooled = _joined(folds)
+    return goal.threshold(pooled.truth == positive, pooled.chances[:, positive], pooled.weights)
+
+
+def _joined(folds: list[Predictions]) -> Predictions:
+    fields = {name: np.concatenate([vars(fold)[name] for fold in folds]) for name in vars(folds[0])}
+    fields["units"] = np.unique(fields["units"], return_inverse=True)[1]
+    return Predictions(**fields)

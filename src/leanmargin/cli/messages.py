@@ -1,0 +1,97 @@
+"""What the commands say. Results go to standard output, and everything else to standard error."""
+
+import functools
+import json
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ParamSpec
+
+import typer
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+P = ParamSpec("P")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a cell cannot send commands to the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def say(text: str = "") -> None:
+    print(printable(text))
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=None, pad_edge=False)
+    for position, title in enumerate(header):
+        table.add_column(Text(printable(title)), justify="right" if position else "left")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    Console(width=200).print(table)
+
+
+def say_json(result: Any) -> None:
+    print(json.dumps(result, indent=2, allow_nan=False))
+
+
+def note(text: str) -> None:
+    """Tell the user of a choice that was made for them."""
+    _aside("Note", text)
+
+
+def warn(text: str) -> None:
+    """Tell the user of something that may spoil the result. The report repeats it."""
+    warnings.warn(text, stacklevel=2)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+warnings_shown: list[str] = []
+"""The distinct warnings of the running command."""
+
+
+def explaining_errors(command: Callable[P, None]) -> Callable[P, None]:
+    """Make a command show warnings and bad input as plain sentences, with no traceback."""
+
+    @functools.wraps(command)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> None:
+        warnings_shown.clear()
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("always", UserWarning)
+                warnings.showwarning = _show_warning
+                command(*args, **kwargs)
+                sys.stdout.flush()
+        except BrokenPipeError:
+            # The reader, such as `head`, has all it wants. Keep the exit from flushing again.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(141) from None
+        except (ValueError, OSError, MemoryError) as error:
+            _aside("Error", _explanation(error))
+            raise typer.Exit(1) from None
+
+    return guarded
+
+
+def _explanation(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return f"Out of memory. Use fewer rows, columns or vectors. {error}"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    if str(message) not in warnings_shown:
+        warnings_shown.append(str(message))
+        _aside("Warning", str(message))
+
+
+def _aside(label: str, text: str) -> None:
+    print(f"{label}: {printable(text)}", file=sys.stderr)

@@ -1,0 +1,79 @@
+"""Arguments and options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from leanmargin.cli.reading import Hints
+
+
+class DecimalMark(StrEnum):
+    POINT = "point"
+    COMMA = "comma"
+
+
+class DateOrder(StrEnum):
+    DAY_FIRST = "day-first"
+    MONTH_FIRST = "month-first"
+
+
+TablePath = Annotated[
+    Path,
+    typer.Argument(
+        metavar="TABLE",
+        help="CSV or other delimited text, xlsx, Parquet, ARFF or LIBSVM; - is standard input.",
+    ),
+]
+ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+
+_PANEL = "Reading the table (each is worked out from the file if not given)"
+Separator = Annotated[
+    str | None, typer.Option(help="One character, tab or space.", rich_help_panel=_PANEL)
+]
+Encoding = Annotated[
+    str | None, typer.Option(help="Such as utf-8 or cp1252.", rich_help_panel=_PANEL)
+]
+HeaderRow = Annotated[
+    int | None,
+    typer.Option(
+        min=0, help="The row of column names; 0 if there is none.", rich_help_panel=_PANEL
+    ),
+]
+Decimal = Annotated[
+    DecimalMark | None,
+    typer.Option(help="The decimal mark, for numbers like 1,234.", rich_help_panel=_PANEL),
+]
+Dates = Annotated[
+    DateOrder | None,
+    typer.Option(help="The order in dates like 01/02/2024.", rich_help_panel=_PANEL),
+]
+Sheet = Annotated[str | None, typer.Option(help="The workbook's sheet.", rich_help_panel=_PANEL)]
+
+
+def hints_from(
+    separator: str | None,
+    encoding: str | None,
+    header_row: int | None,
+    decimal: DecimalMark | None,
+    dates: DateOrder | None,
+    sheet: str | None,
+) -> Hints:
+    mark = decimal and {DecimalMark.POINT: ".", DecimalMark.COMMA: ","}[decimal]
+    day_first = None if dates is None else dates is DateOrder.DAY_FIRST
+    return Hints(separator, encoding, header_row, mark, day_first, sheet)
+
+
+def check_outputs(outputs: list[Path | None], inputs: list[Path]) -> None:
+    """Refuse, before any work, an output that cannot be written or would destroy another file."""
+    taken = {path.resolve() for path in inputs}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise ValueError(f"Writing {path} would replace a file in use. Choose another name.")
+        if path.is_dir():
+            raise ValueError(f"{path} is a folder. Give the name of a file.")
+        if not path.resolve().parent.is_dir():
+            raise ValueError(f"The folder of {path} does not exist. Create it, or choose another.")
+        taken.add(path.resolve())

@@ -1,0 +1,111 @@
+"""leanmargin predict"""
+
+import csv
+import io
+import json
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, TextIO
+
+import typer
+
+from leanmargin.cli import options
+from leanmargin.cli.applying import Answers, apply_model
+from leanmargin.cli.messages import note, printable
+from leanmargin.cli.reading import Table, open_table
+from leanmargin.files import atomic_path
+from leanmargin.storage.document import read
+from leanmargin.tables.cells import PLAIN_NUMBER, name_key, tidy
+
+_FORMULA = re.compile(r"\s*[=+\-@].", re.DOTALL)
+
+
+def predict(
+    model: options.ModelPath,
+    table: options.TablePath,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to a file.")
+    ] = None,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Add each class's probability.")
+    ] = False,
+    identifier: Annotated[
+        str | None,
+        typer.Option(
+            "--id", metavar="COLUMN", help="Copy this column; by default, training's --id."
+        ),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False,
+    separator: options.Separator = None,
+    encoding: options.Encoding = None,
+    header_row: options.HeaderRow = None,
+    decimal: options.Decimal = None,
+    dates: options.Dates = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Predict each row of a table, in order, as CSV. The table may be larger than memory."""
+    options.check_outputs([output], [model, table])
+    document = read(model)
+    hints = options.hints_from(separator, encoding, header_row, decimal, dates, sheet)
+    with open_table(table, hints) as opened, _destination(output) as stream:
+        carried = _identifier(opened, identifier, document.table.get("id"))
+        classes = document.model.classes_.tolist() if probabilities else []
+        header = ["prediction", *(f"probability_{label}" for label in classes)]
+        header = [f"id_{name}" if name in header else name for name in carried] + header
+        for number, answers in enumerate(apply_model(document.model, opened, carried)):
+            rows = _rows(answers, carried, probabilities)
+            if as_json:
+                lines = (
+                    json.dumps(dict(zip(header, row, strict=True)), default=str) for row in rows
+                )
+                stream.writelines(f"{line}\n" for line in lines)
+            else:
+                _write_csv(stream, rows if number else [header, *rows])
+
+
+def _identifier(table: Table, asked: str | None, remembered: str | None) -> list[str]:
+    if asked is not None:
+        return [table.find(asked)]
+    if remembered is None:
+        return []
+    if name_key(remembered) not in map(name_key, table.names):
+        note(f"The table has no column {remembered!r}, so the rows are known by their order only.")
+        return []
+    return table.match([remembered])
+
+
+def _rows(answers: Answers, carried: list[str], probabilities: bool) -> list[Any]:
+    columns = [[_as_given(cell) for cell in answers.rows[name]] for name in carried]
+    columns.append(answers.labels.tolist())
+    if probabilities:
+        columns += answers.chances.T.tolist()
+    return list(zip(*columns, strict=True))
+
+
+def _as_given(cell: Any) -> str:
+    return cell.strip() if isinstance(cell, str) else tidy(cell)
+
+
+def _write_csv(stream: TextIO, rows: list[Any]) -> None:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
+    stream.write(printable(text.getvalue()) if stream.isatty() else text.getvalue())
+
+
+def _inert(cell: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    if isinstance(cell, str) and _FORMULA.match(cell) and not PLAIN_NUMBER.fullmatch(cell):
+        return f"'{cell}"
+    return cell
+
+
+@contextmanager
+def _destination(output: Path | None) -> Iterator[TextIO]:
+    if output is None:
+        yield sys.stdout
+    else:
+        with atomic_path(output) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
+            yield stream

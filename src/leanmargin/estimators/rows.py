@@ -24,12 +24,14 @@ class DistinctRows:
     Attributes:
         first: For each distinct row, a given row that equals it.
         position: For each given row, its distinct row, or -1 if it was dropped.
-        groups: For each distinct row, its group. Without groups, equal features share one.
+        groups: For each distinct row, its group. Without groups, each has its own.
+        conflicting: Whether equal features were found under different labels.
     """
 
     first: Array
     position: Array
     groups: Array
+    conflicting: bool
 
     def take(self, values: Matrix) -> Matrix:
         unchanged = np.array_equal(self.first, np.arange(len(self.position)))
@@ -59,8 +61,9 @@ def distinct_rows(X: Matrix, labels: Array, counted: Array, groups: Array | None
     position = np.full(len(labels), -1)
     position[order] = np.cumsum(~repeats) - 1
     first = order[~repeats]
-    kept_groups = np.cumsum(~same_features)[~repeats] if groups is None else groups[first]
-    return DistinctRows(first, position, kept_groups)
+    kept_groups = np.arange(len(first)) if groups is None else groups[first]
+    conflicting = bool(np.any(same_features[1:] & (np.diff(labels[order]) != 0)))
+    return DistinctRows(first, position, kept_groups, conflicting)
 
 
 def _hashes(X: Matrix) -> Array:

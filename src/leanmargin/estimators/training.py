@@ -12,6 +12,7 @@ from leanmargin.estimators.inputs import class_weights, group_indices, per_row
 from leanmargin.estimators.rows import distinct_rows
 from leanmargin.kernels import Kernel, column_moments, gamma_from_variances
 from leanmargin.membership import SCHEMES
+from leanmargin.solvers import NotSeparableError
 from leanmargin.task import Task
 
 MAX_CLASSES = 1000
@@ -47,6 +48,11 @@ def prepare(estimator: Any, X: Matrix, y: Array, sample_weight: Any, groups: Any
         membership *= per_row(estimator.membership(X, y), "membership", n_rows, most=1)
 
     rows = distinct_rows(X, labels, membership > 0, group_indices(groups, n_rows))
+    if rows.conflicting and np.isinf(estimator.C):
+        raise NotSeparableError(
+            "Equal rows have different labels, so the classes cannot be separated without error, "
+            "as the hard margin (C=inf) requires. Use a finite C."
+        )
     features, labels = rows.take(X), rows.take(labels)
     trusted = rows.add_up(weights * membership) * by_class[labels]
     counts = rows.add_up(weights)
@@ -65,13 +71,18 @@ def prepare(estimator: Any, X: Matrix, y: Array, sample_weight: Any, groups: Any
     kernel = _kernel(estimator, X, features, counts)
     if precomputed:
         features = rows.first[:, None].astype(np.float64)
-    alpha = automatic_alpha(counts.sum()) if estimator.alpha == "auto" else float(estimator.alpha)
+    alpha = _alpha(estimator, len(labels))
     task = Task(features, labels, len(present), weights, estimator.C * trusted, alpha, rows.groups)
     return Training(task, kernel, classes[present], rows.first, membership)
 
 
-def automatic_alpha(n_rows: float) -> float:
-    return 0.5
+def _alpha(estimator: Any, n_rows: int) -> float:
+    """On many rows a budget of vectors restrains a model enough, and the L1 term only costs."""
+    if estimator.alpha != "auto":
+        return float(estimator.alpha)
+    if estimator.kernel == "linear" or estimator.n_vectors is None:
+        return 1.0
+    return float(np.clip(0.5 * (600 / n_rows) ** 1.5, 0.02, 0.5))
 
 
 def _check_class_count(count: int) -> None:

@@ -1,11 +1,46 @@
-"""A model with a budget of vectors."""
+"""A model with a budget of vectors: place them, then solve the program exactly on them."""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from leanmargin.arrays import Array, dense, row_width
 from leanmargin.kernels import Kernel
-from leanmargin.solvers import Settings
+from leanmargin.model import Model
+from leanmargin.solvers import NotSeparableError, Settings
 from leanmargin.task import Fit, Task
-from leanmargin.vectors.seeding import pick_columns
+from leanmargin.vectors.banks import Bank, GaussianBank, RowBank
+from leanmargin.vectors.learner import Learner
+from leanmargin.vectors.sizing import SIZES, SizeSearch, assign_folds
+
+SAMPLE_ROWS = 2**17
+SAMPLE_VALUES = 2**24
+"""Vectors are placed on a sample of at most this many rows and values. Weights use every row."""
+RARE_ROWS = 200
+"""A sample keeps about this many rows of each class, or the whole class."""
+STAGE_SHARE = 0.4  # of the last stage's steps, for each stage before it
+HARD_COST = 30.0  # stands in for an infinite one while vectors are placed
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Vectors, with the estimate of their weights that placing them gave.
+
+    Attributes:
+        support: The task's rows that are the vectors, if they are rows.
+    """
+
+    estimate: Model
+    support: Array | None
+    size_curve: dict[str, Array] | None = None
+    held_out: tuple[Array, Array] | None = None
+
+    def solve(self, task: Task, settings: Settings) -> Fit:
+        kernel, vectors = self.estimate.kernel, self.estimate.vectors
+        assert kernel is not None
+        solutions = task.solve_on(kernel(task.X, vectors), settings, self.estimate)
+        fit = Fit.on_vectors(solutions, kernel, vectors, self.support)
+        return replace(fit, size_curve=self.size_curve, held_out=self.held_out)
 
 
 def fit_learned(
@@ -16,10 +51,93 @@ def fit_learned(
     rng: np.random.Generator,
     settings: Settings,
 ) -> Fit:
-    """Pick the vectors greedily among the training rows, and solve for their weights."""
-    sample = rng.permutation(len(task.labels))[:2000]
-    candidates = kernel(task.X[sample], task.X[sample[:200]]).T
-    residuals = task.signs[:, sample] * task.weights[sample]
-    rows = sample[pick_columns(candidates[:0], candidates, residuals, budget or 16)]
-    solutions = task.solve_on(kernel(task.X, task.X[rows]), settings)
-    return Fit.on_vectors(solutions, kernel, task.X[rows], rows)
+    """Fit with at most `budget` vectors or, if that is None, the fewest that hold the accuracy."""
+    placer = Placer(task, kernel, learn_widths, rng, settings)
+    placement = placer.place(budget)
+    while True:
+        try:
+            return placement.solve(task, settings)
+        except NotSeparableError:
+            size = len(placement.estimate.vectors)
+            if budget or size >= min(SIZES[-1], len(placer.rows)):
+                raise
+            placement = replace(placer.place(2 * size), size_curve=placement.size_curve)
+
+
+class Placer:
+    """Places vectors on a shuffled, bounded sample of a task's rows."""
+
+    def __init__(
+        self,
+        task: Task,
+        kernel: Kernel,
+        learn_widths: bool,
+        rng: np.random.Generator,
+        settings: Settings,
+    ) -> None:
+        self.kernel, self.learn_widths, self.rng = kernel, learn_widths, rng
+        self.progress = settings.progress
+        self.rows, chances = _sample(task, rng)
+        self.sample = task.subset(self.rows)
+        self.weights = self.sample.weights / chances
+        hard = np.isinf(task.costs[0])
+        costs = HARD_COST * self.weights if hard else self.sample.costs / chances
+        self.costs, self.alpha = costs / costs.mean(), float(task.alpha / costs.mean())
+
+    def place(self, budget: int | None) -> Placement:
+        if budget is None:
+            return self._search()
+        learner = self._learner(self.costs[None])
+        size = min(budget, learner.largest_size)
+        for stage in sorted({size // 8, size // 4, size // 2} - {0, 1}):
+            self._grow(learner, stage)
+        learner.grow(size)
+        return self._finish(learner)
+
+    def _search(self) -> Placement:
+        folds, n_replicas = assign_folds(self.sample.labels, self.sample.groups, self.rng)
+        learner = self._learner(self.costs * (folds != np.arange(n_replicas)[:, None]))
+        held = np.flatnonzero(folds < n_replicas)
+        search = SizeSearch(self.sample.labels[held], self.weights[held])
+        snapshots = {}
+        for size in sorted({min(size, learner.largest_size) for size in SIZES}):
+            self._grow(learner, size)
+            trial = search.record(size, dense(learner.scores()[folds[held], :, held]))
+            self.progress(f"{size} vectors: held-out accuracy {trial.accuracy:.1%}")
+            snapshots[size] = learner.replica(0, self.costs)
+            if search.is_finished:
+                break
+        placement = self._finish(snapshots[search.choice.size])
+        held_out = (self.rows[held], search.choice.scores)
+        return replace(placement, size_curve=search.curve(), held_out=held_out)
+
+    def _learner(self, costs: Array) -> Learner:
+        bank: Bank
+        if self.kernel.kind == "rbf":
+            bank = GaussianBank(self.sample.X, self.kernel, len(costs), self.learn_widths)
+        else:
+            bank = RowBank(self.sample.X, self.kernel, len(costs))
+        return Learner(bank, self.sample.signs, costs, self.alpha, self.rng, self.progress)
+
+    def _grow(self, learner: Learner, size: int) -> None:
+        learner.grow(size)
+        learner.train(int(STAGE_SHARE * self._steps(size)))
+
+    def _finish(self, learner: Learner) -> Placement:
+        learner.train(self._steps(learner.size))
+        kernel, vectors, rows = learner.bank.result()
+        weights, intercept = dense(learner.weights[0]), dense(learner.intercept[0, :, 0])
+        support = None if rows is None else self.rows[rows]
+        return Placement(Model(weights, intercept, kernel, vectors), support)
+
+    def _steps(self, size: int) -> int:
+        return int(np.clip(len(self.rows) / 4, 100, 1000) * max(1, size / 32) ** 0.25)
+
+
+def _sample(task: Task, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Return rows in random order, and the chance that each had of being drawn."""
+    n_rows = len(task.labels)
+    most = min(SAMPLE_ROWS, max(4096, SAMPLE_VALUES // row_width(task.X)))
+    chances = np.clip(RARE_ROWS / np.bincount(task.labels), min(1, most / n_rows), 1)
+    rows = rng.permutation(np.flatnonzero(rng.random(n_rows) < chances[task.labels]))
+    return rows, chances[task.labels[rows]]

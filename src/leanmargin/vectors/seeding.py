@@ -11,6 +11,7 @@ def pick_columns(held: Array, candidates: Array, residuals: Array, count: int) -
     All three arrays have one row for each vector, candidate or problem, and one column for each
     training row. This is orthogonal least squares, run on the candidates' Gram matrix.
     """
+    candidates = candidates.astype(np.float64)
     held = np.vstack([np.ones((1, held.shape[1])), held])
     gram = held @ held.T
     gram[np.diag_indices_from(gram)] *= 1 + 1e-8

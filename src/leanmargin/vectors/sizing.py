@@ -1,0 +1,90 @@
+"""How many vectors: the fewest whose held-out score is within a tolerance of the best."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from leanmargin.arrays import Array
+from leanmargin.model import winners
+
+SIZES = (2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256, 512, 1024)
+FOLDS = 5
+ENOUGH_HELD_OUT = 4000
+VECTOR_PRICE = 5e-5
+"""The accuracy that each vector must add: half a point for a hundred, with two classes."""
+
+
+def assign_folds(labels: Array, groups: Array, rng: np.random.Generator) -> tuple[Array, int]:
+    """Deal whole groups into folds, class by class. Return them, and how many need running."""
+    _, first, group_of = np.unique(groups, return_index=True, return_inverse=True)
+    if len(first) < 2:
+        raise ValueError(
+            'n_vectors="auto" holds rows out, but all rows are in one group. '
+            "Give at least two groups, or set n_vectors to a number."
+        )
+    order = np.lexsort((rng.random(len(first)), labels[first]))
+    fold_of_group = np.empty(len(first), dtype=np.intp)
+    fold_of_group[order] = np.arange(len(first)) % FOLDS
+    folds = fold_of_group[group_of]
+    held_out = np.cumsum(np.bincount(folds))
+    return folds, min(len(held_out), 1 + int(np.searchsorted(held_out, ENOUGH_HELD_OUT)))
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One size, and its scores on the held-out rows."""
+
+    size: int
+    scores: Array
+    accuracy: float
+    merit: float
+
+
+class SizeSearch:
+    """Judges the sizes tried so far, on held-out rows with these labels and weights."""
+
+    def __init__(self, labels: Array, weights: Array) -> None:
+        self.labels, self.shares = labels, weights / weights.sum()
+        self.trials: list[Trial] = []
+        self.effective_rows = 1 / (self.shares @ self.shares)
+        # Few rows cannot tell small differences apart; a rare class must still count.
+        minority = 1 - np.bincount(labels, self.shares).max()
+        self.tolerance = min(np.clip(0.1 / self.effective_rows**0.5, 1e-3, 6e-3), 0.05 * minority)
+        self.price = VECTOR_PRICE * min(1.0, 10 * minority)
+
+    def record(self, size: int, scores: Array) -> Trial:
+        """Accuracy moves in jumps, so sizes are ranked by its smooth cousin, the Brier score."""
+        accuracy = float(self.shares @ (winners(scores) == self.labels))
+        brier = 2 * self.shares @ expit(-2 * _leads(scores, self.labels)) ** 2
+        merit = -brier - self.price * size / scores.shape[1] ** 0.5
+        self.trials.append(Trial(size, scores, accuracy, merit))
+        return self.trials[-1]
+
+    @property
+    def choice(self) -> Trial:
+        enough = max(trial.merit for trial in self.trials) - self.tolerance
+        return next(trial for trial in self.trials if trial.merit >= enough)
+
+    @property
+    def is_finished(self) -> bool:
+        """Small models can sit on a plateau, so they get longer to leave it."""
+        size, chosen = self.trials[-1].size, self.choice.size
+        patience = 12 if self.effective_rows < 500 else 24
+        return size >= max(patience, 3 * chosen) or (size >= 64 and size > chosen)
+
+    def curve(self) -> dict[str, Array]:
+        accuracy = np.array([trial.accuracy for trial in self.trials]).clip(0, 1)
+        return {
+            "n_vectors": np.array([trial.size for trial in self.trials]),
+            "accuracy": accuracy,
+            "accuracy_error": np.sqrt(accuracy * (1 - accuracy) / self.effective_rows),
+        }
+
+
+def _leads(scores: Array, labels: Array) -> Array:
+    """Return the margin by which each row's own class wins: half its lead over the runner-up."""
+    if scores.shape[1] == 1:
+        return np.asarray(scores[:, 0] * (2 * labels - 1))
+    own = labels[:, None] == np.arange(scores.shape[1])
+    return np.asarray((scores[own] - np.where(own, -np.inf, scores).max(axis=1)) / 2)

@@ -88,7 +88,7 @@ def _settle(form: Whitened | Scaled, settings: Settings) -> Solution:
             objective, weights, intercept = candidate
         estimated_gap = abs(1 - (1 + d[: problem.n_rows].sum()) / objective)
         if estimated_gap < 10 * settings.tolerance or steps == limit:
-            repaired = form.multipliers(d)
+            repaired = form.multipliers(x, d)
             proven = problem.lower_bound(repaired, -repaired, objective)
             if proven > bound:
                 bound, duals = proven, repaired

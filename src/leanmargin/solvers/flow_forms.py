@@ -6,12 +6,11 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from leanmargin.arrays import Array
 from leanmargin.problem import Problem
+from leanmargin.solvers.flow_repair import repair
 from leanmargin.solvers.flow_steps import Saddle
-from leanmargin.solvers.hinges import factor
 
 L1_STEP = 5.0
 """The step of an L1 multiplier, for its range, relative to that of a row's."""
-REPAIR_ROUNDS = 4
 
 
 class Whitened:
@@ -50,31 +49,12 @@ class Whitened:
         z[: self.n_l1][~self._in_use(d)] = 0
         return z[:-1], float(z[-1])
 
-    def multipliers(self, d: Array) -> Array:
-        """Return the rows' multipliers, with the free ones moved to balance the columns."""
-        m, costs = self.problem.n_rows, self.problem.costs
-        wanted = np.zeros(self.rows.shape[1])
-        wanted[: self.n_l1] = -d[m:]
-        held = np.ones(len(wanted), dtype=bool)
-        held[: self.n_l1] = self._in_use(d)
-        d = d[:m].copy()
-        for _ in range(REPAIR_ROUNDS):
-            pull = d @ self.rows
-            exceeded = np.flatnonzero(np.abs(pull[: self.n_l1]) > self.saddle.caps[m:])
-            wanted[exceeded] = np.copysign(self.saddle.caps[m:][exceeded], pull[exceeded])
-            held[exceeded] = True
-            room = np.minimum(np.abs(d), costs - d)
-            free = np.flatnonzero(room > 0)
-            block, room = self.rows[np.ix_(free, held)], room[free]
-            missing = (wanted - pull)[held]
-            on_ceiling = d[free] < 0
-            if d[d < 0].sum() < -1 + 1e-9:  # the ceiling's budget is spent, and must stay so
-                block = np.column_stack([block, on_ceiling])
-                missing = np.append(missing, -1 - d[d < 0].sum())
-            solve = factor(block.T @ (room[:, None] * block), ridge=1e-13)
-            moved = d[free] + room * (block @ solve(missing))
-            d[free] = np.where(on_ceiling, np.minimum(moved, 0), np.clip(moved, 0, costs[free]))
-        return d
+    def multipliers(self, x: Array, d: Array) -> Array:
+        """Return the rows' multipliers, repaired."""
+        m, limits = self.problem.n_rows, np.append(self.problem.penalties, 0)
+        directions = np.zeros(len(limits))
+        directions[: self.n_l1] = -np.sign(d[m:]) * self._in_use(d)
+        return repair(self.rows, d[:m], self.problem.costs, limits, directions)
 
     def _in_use(self, d: Array) -> Array:
         m = self.problem.n_rows
@@ -97,36 +77,48 @@ class Scaled:
         self.kept = np.flatnonzero((variances > 1e-13 * squares) & (strongest > problem.penalties))
         self.means = means[self.kept]
         self.scales = np.append(variances[self.kept], steps.sum()) ** -0.5
-        self.signed = sparse.csr_array(sparse.diags_array(problem.signs) @ features[:, self.kept])
-        self.flipped = self.signed.T
+        rows = sparse.hstack([features[:, self.kept], np.ones((problem.n_rows, 1))], format="csr")
+        self.rows = sparse.diags_array(problem.signs) @ rows
+        self.columns = self.rows.T
+        self.limits = np.append(problem.penalties[self.kept], 0)
         self.scales /= self._norm(steps)
-        penalties = np.append(problem.penalties[self.kept], 0) * self.scales
+        penalties = self.limits * self.scales
         self.saddle = Saddle(
             self._apply, self._transpose, penalties, problem.costs, steps, problem.n_rows
         )
 
     def classifier(self, x: Array, d: Array) -> tuple[Array, float]:
         """Return the weights and intercept."""
-        z = x * self.scales
+        z = self._unscaled(x)
         weights = np.zeros(self.problem.n_columns)
         weights[self.kept] = z[:-1]
-        return weights, float(z[-1] - self.means @ z[:-1])
+        return weights, float(z[-1])
 
-    def multipliers(self, d: Array) -> Array:
-        """Return the rows' multipliers, shrunk until no column's constraint is broken."""
+    def multipliers(self, x: Array, d: Array) -> Array:
+        """Return the rows' multipliers, repaired and then shrunk until they are feasible."""
+        if not self.problem.is_penalised:
+            return np.zeros(len(d))
+        repaired = repair(self.rows, d, self.problem.costs, self.limits, np.sign(x))
+        return max(self._feasible(d), self._feasible(repaired), key=np.sum)
+
+    def _feasible(self, d: Array) -> Array:
         u, v = self.problem.balanced_duals(d, -d)
-        pull = np.abs(self.flipped @ (u - v)) * (1 + 1e-9)
-        penalties = self.problem.penalties[self.kept]
-        over = pull > penalties
-        return np.asarray((u - v) * np.min(penalties[over] / pull[over], initial=1.0))
+        pull, limits = np.abs(self.columns @ (u - v))[:-1] * (1 + 1e-9), self.limits[:-1]
+        over = pull > limits
+        return np.asarray((u - v) * np.min(limits[over] / pull[over], initial=1.0))
+
+    def _unscaled(self, x: Array) -> Array:
+        z: Array = x * self.scales
+        z[-1] -= self.means @ z[:-1]
+        return z
 
     def _apply(self, x: Array) -> Array:
-        z = x * self.scales
-        return np.asarray(self.signed @ z[:-1] + (z[-1] - self.means @ z[:-1]) * self.problem.signs)
+        return np.asarray(self.rows @ self._unscaled(x))
 
     def _transpose(self, d: Array) -> Array:
-        total = self.problem.signs @ d
-        return np.asarray(np.append(self.flipped @ d - total * self.means, total) * self.scales)
+        pull = self.columns @ d
+        pull[:-1] -= pull[-1] * self.means
+        return np.asarray(pull * self.scales)
 
     def _norm(self, steps: Array) -> float:
         n = len(self.scales)

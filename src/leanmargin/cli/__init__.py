@@ -10,6 +10,7 @@ from leanmargin.cli.demo import demo
 from leanmargin.cli.evaluate import evaluate
 from leanmargin.cli.messages import explaining_errors
 from leanmargin.cli.predict import predict
+from leanmargin.cli.simulate import simulate
 from leanmargin.cli.train import train
 
 app = typer.Typer(
@@ -23,6 +24,7 @@ app.command()(explaining_errors(demo))
 app.command()(explaining_errors(train))
 app.command()(explaining_errors(predict))
 app.command()(explaining_errors(evaluate))
+app.command()(explaining_errors(simulate))
 
 
 def main() -> None:

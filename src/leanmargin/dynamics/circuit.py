@@ -14,6 +14,7 @@ from leanmargin.dynamics.program import (
     Options,
     Program,
     ProgramOptions,
+    TooLargeError,
     build_program,
     check_number,
 )
@@ -49,7 +50,9 @@ def to_spice(
     The arguments are those of `simulate`, and the `Hardware` to build it from.
     """
     check_number("duration", duration)
-    system = System(build_program(X, y, Options(kernel, C, alpha, k, **options)).problem)
+    program = build_program(X, y, Options(kernel, C, alpha, k, **options))
+    check_circuit_size(program)
+    system = System(program.problem)
     return write_netlist(system, k, hardware or Hardware(), system.pack(start), duration)
 
 
@@ -137,7 +140,7 @@ def check_circuit_size(program: Program) -> None:
     """Refuse a circuit that would keep ngspice for hours."""
     n_rows, n_weights = len(program.X), program.n_weights
     if n_rows > MAX_ROWS or n_rows * n_weights > MAX_COEFFICIENTS:
-        raise ValueError(
+        raise TooLargeError(
             f"{n_rows:,} rows by {n_weights:,} weights is too large a circuit for ngspice: the "
             f"limit is {MAX_ROWS:,} rows and {MAX_COEFFICIENTS:,} rows times weights (a kernel has "
             "a weight for each row). Take a sample of the rows, or simulate the ODE."

@@ -21,6 +21,10 @@ MAX_VALUES = 2_000_000
 MAX_MAGNITUDE = 1e12
 
 
+class TooLargeError(ValueError):
+    """The problem is past a simulation's size limit."""
+
+
 class ProgramOptions(TypedDict, total=False):
     """The keywords that every simulation shares with `MCMClassifier` and its `fit`."""
 
@@ -140,7 +144,7 @@ def changed_program(old: Program, X: Any, y: Any, sample_weight: Any) -> Program
 
 def _check_size(n_rows: int, n_weights: int) -> None:
     if n_weights > MAX_WEIGHTS or n_rows * n_weights > MAX_VALUES:
-        raise ValueError(
+        raise TooLargeError(
             f"{n_rows:,} rows by {n_weights:,} weights is too large to simulate: the limit is "
             f"{MAX_WEIGHTS:,} weights (a kernel has one for each row) and {MAX_VALUES:,} rows "
             'times weights. Take a sample, or fit MCMClassifier(solver="dynamics").'

@@ -148,7 +148,7 @@ def simulate(
             for stage in later:
                 run = run.resume(stage.X, stage.y, duration, stage.weights)
         except TooLargeError as error:
-            raise ValueError(f"{error} To take a sample here, add --rows N.") from None
+            raise ValueError(f"{error} --rows N takes a sample.") from None
         if monte_carlo:
             plan = _given(chips=monte_carlo, tolerances=tolerance or None, verbose=progress)
             study = dynamics.monte_carlo(**problem, **plan, hardware=hardware)

@@ -143,5 +143,5 @@ def check_circuit_size(program: Program) -> None:
         raise TooLargeError(
             f"{n_rows:,} rows by {n_weights:,} weights is too large a circuit for ngspice: the "
             f"limit is {MAX_ROWS:,} rows and {MAX_COEFFICIENTS:,} rows times weights (a kernel has "
-            "a weight for each row). Take a sample of the rows, or simulate the ODE."
+            "a weight for each row). Use fewer rows, or simulate the ODE."
         )

@@ -99,7 +99,7 @@ class Integrator:
             if steps >= self.max_steps or (settled and steps and duration is None):
                 break
         if duration is None and not settled:
-            recorder.warn_unsettled("Standardise X, try another k, or raise max_steps.")
+            recorder.warn_unsettled("Standardise X, raise k, or raise max_steps.")
         elif duration is not None and t < duration and not settled:
             recorder.warn_unsettled(f"Raise max_steps to reach t = {duration:g}.")
         return recorder.trajectory(settled)

@@ -147,7 +147,7 @@ def _check_size(n_rows: int, n_weights: int) -> None:
         raise TooLargeError(
             f"{n_rows:,} rows by {n_weights:,} weights is too large to simulate: the limit is "
             f"{MAX_WEIGHTS:,} weights (a kernel has one for each row) and {MAX_VALUES:,} rows "
-            'times weights. Take a sample, or fit MCMClassifier(solver="dynamics").'
+            'times weights. Use fewer rows, or fit MCMClassifier(solver="dynamics").'
         )
 
 

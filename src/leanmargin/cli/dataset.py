@@ -1,7 +1,7 @@
 """From a table to training data: which column plays which part, and what looks wrong in them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,10 @@ from leanmargin.tables.cells import quoted
 from leanmargin.tables.columns import MAX_CATEGORIES, CategoryColumn, Column, checked_values
 
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|unnamed)($|[\W_]))|[a-z](Id|ID)$")
+_GROUP_ADVICE = (
+    "If rows that share a value belong to one patient or device, name it with --group, or the "
+    "scores will be too good."
+)
 
 
 @dataclass(frozen=True)
@@ -76,12 +80,6 @@ def read_dataset(table: Table, asked: Roles) -> Dataset:
         groups=read_groups(frame[roles.group]) if roles.group else None,
         times=_times(frame[roles.order_by]) if roles.order_by else None,
     )
-
-
-_GROUP_ADVICE = (
-    "If rows that share a value belong to one patient or device, name it with --group, or the "
-    "scores will be too good."
-)
 
 
 def labelled_rows(frame: pd.DataFrame, target: str) -> pd.DataFrame:
@@ -156,6 +154,11 @@ def _labels(column: pd.Series, keep_case: bool) -> Array:
     spelled: dict[str, Any] = {key: counts.most_common(1)[0][0] for key, counts in found.items()}
     if all(re.fullmatch(r"[-+]?(0|[1-9]\d{0,14})(\.0*)?", text) for text in spelled.values()):
         spelled = {key: int(key) for key in spelled}
+    if len(found) > 20 and (_has_fractions(found) or len(found) > len(column) / 4):
+        raise ValueError(
+            f"{column.name!r} has {len(found):,} different values in {len(column):,} rows, so it "
+            f"is a quantity or an identifier, not a class. Check --target, or bin its values."
+        )
     labels = np.array([spelled[key] for key in cells.category_keys(column, not keep_case)])
 
     classes, first_rows, counts = np.unique(labels, return_index=True, return_counts=True)
@@ -164,18 +167,16 @@ def _labels(column: pd.Series, keep_case: bool) -> Array:
             f"Every row has the same {column.name!r}, {quoted(classes.tolist())}. "
             f"A classifier needs two classes or more; check --target."
         )
-    fractions = all(re.fullmatch(r"[-+\d.,eE]+", key) for key in found) and labels.dtype.kind == "U"
-    if len(classes) > 20 and (fractions or len(classes) > len(labels) / 4):
-        raise ValueError(
-            f"{column.name!r} has {len(classes):,} different values in {len(labels):,} rows, so it "
-            f"is a quantity or an identifier, not a class. Check --target, or bin its values."
-        )
     if (counts == 1).any():
         warn(
             f"Only one row has the label {quoted(classes[counts == 1].tolist())} (row "
             f"{quoted(column.index[first_rows[counts == 1]])}). Check it for a typing error."
         )
     return labels
+
+
+def _has_fractions(keys: Iterable[str]) -> bool:
+    return sum(bool(re.fullmatch(r"[-+]?\d*[.,]\d+", key)) for key in keys) > 10
 
 
 def _note_merged_case(name: str, found: dict[str, Any]) -> None:

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -15,10 +16,15 @@ from rich.text import Text
 
 P = ParamSpec("P")
 
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+warnings_shown: list[str] = []
+"""The distinct warnings of the running command."""
+
 
 def printable(text: str) -> str:
     """Spell out control characters, so that a cell cannot send commands to the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def say(text: str = "") -> None:
@@ -50,10 +56,6 @@ def warn(text: str) -> None:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-warnings_shown: list[str] = []
-"""The distinct warnings of the running command."""
 
 
 def explaining_errors(command: Callable[P, None]) -> Callable[P, None]:

@@ -50,7 +50,9 @@ def train(
     keep_case: Annotated[
         bool, typer.Option("--keep-case", help="Take 'Aa' and 'aa' as different categories.")
     ] = False,
-    positive: Annotated[str | None, _point("The class to detect; by default the rarer.")] = None,
+    positive: Annotated[
+        str | None, _point("The class to detect; else yes, 1 or the rarer.")
+    ] = None,
     metric: Annotated[Metric | None, _point("Choose the threshold that is best by this.")] = None,
     sensitivity: Annotated[
         float | None, _point("Choose the threshold that finds this share, such as 0.9.")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from rich.console import Console
 from rich.progress import Progress
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from leanmargin import MCMClassifier
@@ -14,12 +15,15 @@ from leanmargin.arrays import Array
 from leanmargin.cli.dataset import Dataset
 from leanmargin.cli.evaluation.operating_point import Goal
 from leanmargin.cli.evaluation.splits import plan_splits
-from leanmargin.cli.evaluation.validation import Validation, fit_pipeline, validate
+from leanmargin.cli.evaluation.validation import Validation, fit_classifier, validate
 from leanmargin.cli.messages import counted
 from leanmargin.storage.document import Document, to_bytes
 from leanmargin.storage.steps import with_threshold
 from leanmargin.tables import TableEncoder
 from leanmargin.tables.cells import category_key, quoted
+
+_KINDS = [("number", "numeric"), ("date", "of dates"), ("category", "categorical")]
+_NO_AND_YES = ("0 1", "-1 1", "no yes", "n y", "false true", "negative positive", "absent present")
 
 
 @dataclass(frozen=True)
@@ -84,9 +88,6 @@ class Trained:
         )
 
 
-_KINDS = [("number", "numeric"), ("date", "of dates"), ("category", "categorical")]
-
-
 def train_model(
     data: Dataset, classifier: MCMClassifier, positive: str | None, goal: Goal | None, seed: int
 ) -> Trained:
@@ -104,19 +105,22 @@ def train_model(
     with Progress(console=console, transient=True, disable=quiet) as progress:
         task = progress.add_task("Fitting", total=1 + sum(map(len, plan.rounds)))
         validation = validate(data, classifier, plan, index, goal, lambda: progress.advance(task))
+        encoder = clone(data.encoder)
+        X = encoder.fit_transform(data.features)
         start = time.perf_counter()
-        pipeline = fit_pipeline(data, np.arange(len(data.labels)), classifier)
+        fitted = fit_classifier(classifier, X, data, np.arange(len(X)))
         seconds = time.perf_counter() - start
     label = None if index is None else classes.tolist()[index]
-    return Trained(data, pipeline[0], pipeline[1], validation, label, goal, seconds)
+    return Trained(data, encoder, fitted, validation, label, goal, seconds)
 
 
 def positive_index(classes: Array, positive: Any, counts: Array) -> int | None:
-    """Return the class that sensitivity is about: the one named, or else the rarer of two."""
+    """Return the class that sensitivity is about: the one named, the "yes", or the rarer one."""
     if len(classes) != 2:
         return None
     if positive is None:
-        return int(counts[1] <= counts[0])
+        affirmative = " ".join(map(category_key, classes.tolist())) in _NO_AND_YES
+        return int(affirmative or counts[1] <= counts[0])
     [index] = class_indices(classes, [positive])
     if index < 0:
         raise ValueError(f"--positive must be one of {quoted(classes.tolist())}, not {positive!r}.")

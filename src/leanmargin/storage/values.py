@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from leanmargin.arrays import Array
 
@@ -15,8 +14,6 @@ def encode(value: Any) -> Any:
         return _encode_array(value)
     if isinstance(value, np.generic):
         return encode(value.item())
-    if sparse.issparse(value):
-        return _encode_array(value.toarray())
     if isinstance(value, Mapping):
         return {"pairs": [[encode(key), encode(item)] for key, item in value.items()]}
     if isinstance(value, list | tuple):

@@ -15,6 +15,7 @@ Kind: TypeAlias = Literal["number", "date", "category"]
 MAX_CATEGORIES = 100
 """Only a column's commonest categories get a feature, which bounds the width of the matrix."""
 
+_IF_CODES = " If it holds codes, name it as categorical (--categorical)."
 _MEASUREMENT = re.compile(r"[<>~=]* ?[-+]?\d[\d.,]* ?[^\d\s]{0,8}")
 
 
@@ -112,6 +113,8 @@ Column: TypeAlias = NumberColumn | CategoryColumn
 
 def infer_kind(column: pd.Series) -> Kind:
     """Tell what a column holds. Numbers with text among them are refused, not made categories."""
+    if column.dtype.kind in "iuf":
+        return "number"
     if pd.api.types.is_bool_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
         return "category"
     if pd.api.types.is_datetime64_any_dtype(column):
@@ -121,16 +124,14 @@ def infer_kind(column: pd.Series) -> Kind:
         values = cells.as_numbers(column) if kind == "number" else cells.as_days(column)
         unreadable = np.isinf(values)
         if np.isfinite(values).sum() >= max(1, unreadable.sum()):
-            _refuse_unreadable(column, unreadable, kind, " If it holds codes, use --categorical.")
+            _refuse_unreadable(column, unreadable, kind, _IF_CODES)
             return kind
+    # Numbers can also hide behind units, or among many cells that say "not measured".
     distinct = [cells.tidy(cell) for cell in column.dropna().unique()]
     measured = [text for text in distinct if _MEASUREMENT.fullmatch(text)]
     if len(measured) > max(5, len(distinct) / 2):
-        raise ValueError(
-            f"Column {column.name!r} seems to hold numbers with a unit or a sign, such as "
-            f"{measured[0]!r}. Leave only the numbers. If it holds codes, use --categorical."
-        )
-    return "number" if pd.api.types.is_numeric_dtype(column) else "category"
+        _refuse_unreadable(column, np.isinf(cells.as_numbers(column)), "number", _IF_CODES)
+    return "category"
 
 
 def checked_values(column: pd.Series, kind: Literal["number", "date"]) -> Array:
@@ -144,7 +145,7 @@ def _refuse_unreadable(column: pd.Series, unreadable: Array, kind: str, remedy: 
         first, count = int(unreadable.argmax()), int(unreadable.sum())
         others = f" ({count:,} such cells in all)" if count > 1 else ""
         raise ValueError(
-            f"Column {column.name!r} should hold {kind}s, but row {column.index[first]} has "
-            f"{cells.quoted([str(column.iloc[first])])}{others}. Correct the cell, or empty it."
+            f"Column {column.name!r} holds {kind}s, but row {column.index[first]} has "
+            f"{cells.quoted([str(column.iloc[first])])}{others}. Write a plain {kind}, or nothing."
             + remedy
         )

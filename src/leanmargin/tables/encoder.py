@@ -37,8 +37,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         names = [str(name) for name in _checked(X).columns]
         categorical = set(match_columns(self.categorical, names))
         self.columns_: list[Column] = []
-        for position, name in enumerate(names):
-            column = X.iloc[:, position]
+        for position, (name, (_, column)) in enumerate(zip(names, X.items(), strict=True)):
             kind = "category" if position in categorical else infer_kind(column)
             self.columns_.append(
                 CategoryColumn.fit(name, column, self.ignore_case)

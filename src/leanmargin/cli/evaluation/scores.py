@@ -1,6 +1,7 @@
 """Scores of held-out predictions, with intervals, and whether they beat guessing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
@@ -8,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 from leanmargin.arrays import Array
 
 DRAWS = 1_000
+MANY_ROWS = 50_000
 RISK_OF_FALSE_PRAISE = 0.005
 """Folds share training rows, so scores vary more than resampling shows. This allows for it."""
 
@@ -51,7 +53,11 @@ def score(rounds: list[Predictions], n_classes: int, positive: int | None) -> Sc
     rng = np.random.default_rng(0)
     totals = np.mean([_tallies(one, n_classes, one.weights) for one in rounds], axis=0)
     present = totals[0] > 0
-    draws = np.array([_resampled(rounds[i % len(rounds)], present, rng) for i in range(DRAWS)])
+    if not present.any():
+        raise ValueError("Every row held out for testing has zero weight. Check --weight.")
+    many_rows = len(rounds[0].truth) > MANY_ROWS
+    n_draws = DRAWS // 5 if many_rows else DRAWS
+    draws = np.array([_resampled(one, present, rng) for one in islice(cycle(rounds), n_draws)])
     values, spreads = _metrics(totals, positive), _metrics(draws.transpose(1, 0, 2), positive)
     estimates = {}
     for name, value in values.items():
@@ -62,6 +68,9 @@ def score(rounds: list[Predictions], n_classes: int, positive: int | None) -> Sc
             )
 
     chance = 1 / int(present.sum())
+    beats_guessing = np.quantile(spreads["balanced_accuracy"], RISK_OF_FALSE_PRAISE) > chance
+    if beats_guessing and not many_rows:
+        beats_guessing = values["balanced_accuracy"] > _best_by_luck(rounds, n_classes, rng)
     auc, ranks_well = _ranking(rounds, positive) if present.all() else (None, False)
     cells = np.concatenate([one.truth * n_classes + one.predicted for one in rounds])
     return Scores(
@@ -70,9 +79,7 @@ def score(rounds: list[Predictions], n_classes: int, positive: int | None) -> Sc
         confusion=np.bincount(cells, minlength=n_classes**2).reshape(n_classes, -1) / len(rounds),
         majority_rate=float(totals[0].max() / totals[0].sum()),
         chance=chance,
-        beats_guessing=bool(
-            np.quantile(spreads["balanced_accuracy"], RISK_OF_FALSE_PRAISE) > chance
-        ),
+        beats_guessing=bool(beats_guessing),
         ranks_well=ranks_well,
     )
 
@@ -92,6 +99,19 @@ def _resampled(one: Predictions, present: Array, rng: np.random.Generator) -> Ar
     unit_weight = one.weights.sum() / len(one.weights)
     wrong, right = rng.gamma(1 / len(present), unit_weight, (2, len(present))) * present
     return np.asarray(tallies + np.array([wrong + right, right]))
+
+
+def _best_by_luck(rounds: list[Predictions], n_classes: int, rng: np.random.Generator) -> float:
+    """Return the balanced accuracy that the same answers rarely pass when dealt out at random.
+
+    The bootstrap alone is too kind to a model that rarely names a class and is lucky when it does.
+    """
+    dealt = []
+    for one in islice(cycle(rounds), DRAWS):
+        shuffled = replace(one, predicted=rng.permutation(one.predicted))
+        dealt.append(_tallies(shuffled, n_classes, one.weights))
+    accuracies = _metrics(np.transpose(dealt, (1, 0, 2)), None)["balanced_accuracy"]
+    return float(np.quantile(accuracies, 1 - RISK_OF_FALSE_PRAISE))
 
 
 def _metrics(tallies: Array, positive: int | None) -> dict[str, Array]:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import Pipeline
 
 from leanmargin import MCMClassifier
 from leanmargin.arrays import Array
@@ -27,15 +26,10 @@ class Validation:
     threshold: float | None
 
 
-def fit_pipeline(data: Dataset, rows: Array, classifier: MCMClassifier) -> Pipeline:
-    """Fit the encoding and the classifier on these rows alone."""
-    pipeline = Pipeline([("table", clone(data.encoder)), ("mcm", clone(classifier))])
-    return pipeline.fit(
-        data.features.iloc[rows],
-        data.labels[rows],
-        mcm__sample_weight=None if data.weights is None else data.weights[rows],
-        mcm__groups=internal_groups(data, rows),
-    )
+def fit_classifier(classifier: MCMClassifier, X: Array, data: Dataset, rows: Array) -> Any:
+    """Fit a copy of the classifier on X, which holds these rows of the data, encoded."""
+    weights = None if data.weights is None else data.weights[rows]
+    return clone(classifier).fit(X, data.labels[rows], weights, internal_groups(data, rows))
 
 
 def validate(
@@ -78,15 +72,15 @@ def _test(
     train, test = split
     weights = np.ones(len(data.labels)) if data.weights is None else data.weights
     classes = np.unique(data.labels)
+    encoded = clone(data.encoder).fit(data.features.iloc[train]).transform(data.features)
+    seen, rows = encoded[train], encoded[test]
+    del encoded
     # The final fit repeats any warning that concerns the model that the user gets.
     with warnings.catch_warnings(action="ignore"):
-        encoder, fitted = (step for _, step in fit_pipeline(data, train, classifier).steps)
+        fitted = fit_classifier(classifier, seen, data, train)
         linear = LogisticRegression(class_weight=classifier.class_weight, max_iter=300).fit(
-            encoder.transform(data.features.iloc[train]),
-            data.labels[train],
-            sample_weight=weights[train] / weights[train].mean(),
+            seen, data.labels[train], sample_weight=weights[train] / weights[train].mean()
         )
-    rows = encoder.transform(data.features.iloc[test])
 
     def predictions(model: Any) -> Predictions:
         chances = np.zeros((len(test), len(classes)))

@@ -1,5 +1,6 @@
 """File formats. Each goes to the library that knows it, and comes back as batches of columns."""
 
+import codecs
 import csv
 import glob
 import gzip
@@ -11,9 +12,9 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import arff
 import charset_normalizer
@@ -24,12 +25,14 @@ from sklearn.datasets import load_svmlight_file
 
 from leanmargin.cli.messages import note
 from leanmargin.cli.reading.hints import Hints
-from leanmargin.cli.reading.layout import BATCH_CELLS, Batch, Source, find_table, in_batches
+from leanmargin.cli.reading.layout import BATCH_CELLS, Batch, Row, Source, find_table, in_batches
 from leanmargin.tables.cells import name_key, quoted
 
 SAMPLE_BYTES = 1 << 20
+MAX_CELL_LENGTH = 10_000_000
 MAX_SPARSE_COLUMNS = 100_000
 
+_QUOTED = re.compile(r'"[^"]*"')
 _ARFF_START = re.compile(r"(\s*%.*\n)*\s*@relation\b", re.IGNORECASE)
 _KEEL_LINE = re.compile(
     r"^@(inputs |outputs? |attribute .*(integer|real) *\[)", re.IGNORECASE | re.MULTILINE
@@ -41,11 +44,11 @@ _ENCODINGS = [
     *("cp1252", "cp1250", "cp1251", "cp1253", "cp932", "cp949", "gb18030", "big5"),
 ]
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+_NUMBER_TYPE = re.compile(r"DOUBLE|FLOAT|DECIMAL\(.*\)|U?(INTEGER|SMALLINT|TINYINT)")
 _UNREADABLE = (
     CalamineError,
     EOFError,
     arff.ArffException,
-    csv.Error,
     duckdb.Error,
     gzip.BadGzipFile,
     zlib.error,
@@ -93,13 +96,13 @@ def _open(path: Path, hints: Hints, stack: ExitStack, scratch: Path) -> Source:
         stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
 
     text = stack.enter_context(_decoded(stream, hints.encoding))
-    sample = text.read(SAMPLE_BYTES // 16).removeprefix("\ufeff") + text.readline()
-    lines = itertools.chain(io.StringIO(sample), text)
+    sample = text.read(SAMPLE_BYTES // 16) + text.readline()
+    text.seek(0)
     if _ARFF_START.match(sample):
-        return _arff(lines, sample)
+        return _arff(text, sample)
     if hints.separator is None and _LIBSVM_START.match(sample):
-        return _libsvm(lines)
-    return _delimited(lines, hints.separator or _sniff_separator(sample, scratch), hints)
+        return _libsvm(text)
+    return _delimited(text, hints.separator or _sniff_separator(sample, scratch), hints)
 
 
 def _decoded(stream: Any, encoding: str | None) -> io.TextIOWrapper:
@@ -118,7 +121,8 @@ def _decoded(stream: Any, encoding: str | None) -> io.TextIOWrapper:
         if not encoding.startswith("utf"):
             note(f"Read the text as {encoding}. If letters look wrong, give its --encoding.")
     try:
-        return io.TextIOWrapper(stream, encoding)
+        is_utf8 = codecs.lookup(encoding).name == "utf-8"
+        return io.TextIOWrapper(stream, "utf-8-sig" if is_utf8 else encoding)
     except LookupError:
         raise ValueError(f"--encoding {encoding} is unknown. Try utf-8 or cp1252.") from None
 
@@ -128,17 +132,16 @@ def _duckdb() -> duckdb.DuckDBPyConnection:
 
 
 def _sniff_separator(sample: str, scratch: Path) -> str:
-    (scratch / "sample.csv").write_text(sample, encoding="utf-8")
-    with _duckdb() as connection, suppress(duckdb.InvalidInputException):
-        [(separator, n_columns)] = connection.execute(
-            """SELECT Delimiter, len(Columns) FROM sniff_csv(?, header = false, all_varchar = true,
-               quote = '"', escape = '"', comment = '', null_padding = true, ignore_errors = true,
-               parallel = false)""",
+    """Ask DuckDB. It does not try spaces, which are what is left if its answer is rare."""
+    lines = [line for line in _QUOTED.sub("_", sample).split("\n") if line.strip()]
+    (scratch / "sample.csv").write_text("\n".join(lines), encoding="utf-8")
+    with _duckdb() as connection:
+        [(separator,)] = connection.execute(
+            """SELECT Delimiter FROM sniff_csv(?, header = false, all_varchar = true, quote = '',
+               comment = '', null_padding = true, ignore_errors = true)""",
             [glob.escape(str(scratch / "sample.csv"))],
         ).fetchall()
-        if n_columns > 1:
-            return str(separator)
-    return " "
+    return str(separator) if 2 * sum(separator in line for line in lines) >= len(lines) else " "
 
 
 def _delimited(lines: Iterable[str], separator: str, hints: Hints) -> Source:
@@ -147,11 +150,21 @@ def _delimited(lines: Iterable[str], separator: str, hints: Hints) -> Source:
         raise ValueError("--separator takes one character, or the word tab or space.")
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    csv.field_size_limit(SAMPLE_BYTES)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    source = find_table(enumerate(reader, start=1), hints)
+    csv.field_size_limit(MAX_CELL_LENGTH)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    fault = "has a quotation mark that is not closed at the end of its cell"
+    source = find_table(_numbered(reader, fault), hints, delimited=True)
     source.semicolons = separator == ";"
     return source
+
+
+def _numbered(rows: Iterable[list[Any]], fault: str) -> Iterator[Row]:
+    number = 0
+    try:
+        for number, cells in enumerate(rows, start=1):
+            yield number, cells
+    except (csv.Error, arff.ArffException) as error:
+        raise ValueError(f"Row {number + 1} {fault}. Correct or delete it.") from error
 
 
 def _workbook(stream: Any, hints: Hints) -> Source:
@@ -169,10 +182,18 @@ def _workbook(stream: Any, hints: Hints) -> Source:
 
 
 def _parquet(path: Path, connection: duckdb.DuckDBPyConnection) -> Source:
-    result = connection.execute(
-        "FROM read_parquet(?, hive_partitioning = false)", [glob.escape(str(path.resolve()))]
+    query, file = (
+        "FROM read_parquet(?, hive_partitioning = false)",
+        [glob.escape(str(path.resolve()))],
     )
-    names = [column[0] for column in result.description]
+    described = connection.execute(f"DESCRIBE {query}", file).fetchall()
+    names = [name for name, *_ in described]
+    # The rest, such as dates and identifiers too long for a float, go on as text, as from CSV.
+    fields = [
+        f"#{position}::{'DOUBLE' if _NUMBER_TYPE.fullmatch(kind) else 'VARCHAR'}"
+        for position, (_, kind, *_) in enumerate(described, start=1)
+    ]
+    result = connection.execute(f"{query} SELECT {', '.join(fields)}", file)
 
     def batches() -> Iterator[Batch]:
         start = 1
@@ -192,15 +213,20 @@ def _arff(lines: Iterable[str], sample: str) -> Source:
         )
     content = arff.load(lines, return_type=arff.DENSE_GEN)
     names = [name for name, _ in content["attributes"]]
-    source = Source(names, in_batches(enumerate(content["data"], start=1), names))
+    rows = _numbered(content["data"], "of the data does not match the @attribute lines")
+    source = Source(names, in_batches(rows, names))
     source.categorical = [name for name, kind in content["attributes"] if isinstance(kind, list)]
     return source
 
 
-def _libsvm(lines: Iterable[str]) -> Source:
-    # Indices are kept as written: guessing where they start could shift a file that omits one.
-    rows, labels = load_svmlight_file(io.BytesIO("".join(lines).encode()), zero_based=True)
-    used = np.unique(rows.indices)
+def _libsvm(text: TextIO) -> Source:
+    def blocks(n_rows: int) -> Iterator[tuple[Any, Any]]:
+        text.seek(0)
+        while lines := "".join(itertools.islice(text, n_rows)):
+            # Indices are kept as written: a guess at where they start could shift a whole file.
+            yield load_svmlight_file(io.BytesIO(lines.encode()), zero_based=True)
+
+    used = sorted({index for rows, _ in blocks(10_000) for index in np.unique(rows.indices)})
     if len(used) > MAX_SPARSE_COLUMNS:
         raise ValueError(
             f"The file has {len(used):,} features, and the limit is {MAX_SPARSE_COLUMNS:,}. "
@@ -209,11 +235,11 @@ def _libsvm(lines: Iterable[str]) -> Source:
     names = ["label", *(f"x{index}" for index in used)]
 
     def batches() -> Iterator[Batch]:
-        step = max(1, 10 * BATCH_CELLS // len(names))
-        for start in range(0, len(labels), step):
-            block = rows[start : start + step][:, used].toarray()
-            columns = [labels[start : start + step], *block.T]
-            numbers = range(start + 1, start + len(block) + 1)
-            yield Batch(numbers, dict(zip(names, columns, strict=True)))
+        start = 1
+        for rows, labels in blocks(max(1, 10 * BATCH_CELLS // len(names))):
+            rows.resize(len(labels), used[-1] + 1)
+            columns = dict(zip(names, [labels, *rows[:, used].toarray().T], strict=True))
+            yield Batch(range(start, start + len(labels)), columns)
+            start += len(labels)
 
-    return Source(names, batches(), sparse=True)
+    return Source(list(names), batches(), sparse=True)

@@ -38,7 +38,7 @@ class Source:
     semicolons: bool = False  # which suggests a country where 1.234 may be a whole number
 
 
-def find_table(grid: Iterable[Row], hints: Hints) -> Source:
+def find_table(grid: Iterable[Row], hints: Hints, delimited: bool = False) -> Source:
     rows = _without_empty(grid)
     if hints.header_row:
         rows = itertools.dropwhile(lambda row: row[0] < (hints.header_row or 0), rows)
@@ -48,10 +48,10 @@ def find_table(grid: Iterable[Row], hints: Hints) -> Source:
 
     if hints.header_row is None:
         head, has_header = _below_title(head)
-        if hints.separator is None:
-            _refuse_second_separator(head)
     else:
         has_header = hints.header_row > 0
+    if delimited and hints.separator is None:
+        _refuse_second_separator(head)
     first = head[0][1]
     least = _filled_width(first) if has_header else len(first)
     # Spreadsheets pad a table with empty columns, on either side.
@@ -141,11 +141,12 @@ def _filled_width(cells: Sequence[Any]) -> int:
 
 def _refuse_second_separator(head: list[Row]) -> None:
     """Commas split "1,5;2,5" as evenly as semicolons do, and into nonsense."""
-    if all(any(";" in str(cell) for cell in cells) for _, cells in head):
-        raise ValueError(
-            "Every row holds semicolons beside another separator. Say which one splits the "
-            "columns, as in --separator ';'."
-        )
+    for mark, name in ((";", "';'"), ("\t", "tab")):
+        if all(any(mark in str(cell).strip() for cell in cells) for _, cells in head):
+            raise ValueError(
+                f"Every row holds {name} as well as another separator. Say which one splits the "
+                f"columns, as in --separator {name}."
+            )
 
 
 def _aligned(rows: Iterable[Row], least: int, width: int, first_row: int) -> Iterator[Row]:

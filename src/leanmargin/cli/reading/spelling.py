@@ -29,7 +29,8 @@ _TIME = r"(?:,?[ T]\d{1,2}:\d\d.*)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(?:\d{{4}}|\d\d){_TIME}")
 _MONTH_NAMED = rf"(?:\d\d?[-. ]+{_MONTH}|{_MONTH} \d\d?,?)[- ]\d{{2,4}}"
-_CLEAR_DATE = re.compile(rf"(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_MONTH_NAMED}){_TIME}", re.IGNORECASE)
+_YEAR_FIRST = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}-(?:0[1-9]|1[0-2])"
+_CLEAR_DATE = re.compile(rf"(?:{_YEAR_FIRST}|{_MONTH_NAMED}){_TIME}", re.IGNORECASE)
 
 
 class Spelling:

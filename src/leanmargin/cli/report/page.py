@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 import numpy as np
 import pandas as pd
+from sklearn.metrics import multilabel_confusion_matrix
 
 from leanmargin.arrays import Array
 from leanmargin.cli.evaluation.wording import score_table, verdict
@@ -39,6 +40,7 @@ def write_report(trained: Trained, table_name: str, path: Path) -> None:
         warnings=warnings_shown,
         scores=score_table(validation.scores, validation.linear_scores),
         confusion=_confusion(trained),
+        per_class=_per_class(trained),
         figures=draw_figures(trained),
         importances=list(importances[importances > 0].head(MAX_COLUMNS).items()),
         vectors=_vectors(trained, list(importances.index[:MAX_COLUMNS])),
@@ -57,6 +59,31 @@ def _confusion(trained: Trained) -> list[list[tuple[str, float]]]:
     return [[(f"{n:,.1f}".removesuffix(".0"), n / (row.sum() or 1)) for n in row] for row in counts]
 
 
+def _per_class(trained: Trained) -> list[list[str]]:
+    """Return a header, then each class's scores against the rest."""
+    rounds, classes = trained.validation.rounds, trained.classifier.classes_
+    if len(classes) == 2:
+        return []
+    indices = np.arange(len(classes))
+    tables = sum(
+        multilabel_confusion_matrix(
+            one.truth, one.predicted, sample_weight=one.weights, labels=indices
+        )
+        for one in rounds
+    )
+    cleared, alarms, missed, hits = np.reshape(tables, (-1, 4)).T
+    ratios = {
+        "Sensitivity": (hits, missed),
+        "Specificity": (cleared, alarms),
+        "Precision": (hits, alarms),
+    }
+    columns = [
+        (name, [f"{a / (a + b):.1%}" if a + b > 0 else "-" for a, b in zip(*parts, strict=True)])
+        for name, parts in ratios.items()
+    ]
+    return _as_rows([("Class", classes), *columns])
+
+
 def _importances(trained: Trained) -> pd.Series:
     """Return each column's importance, the largest first."""
     encoder, shares = trained.encoder, trained.classifier.feature_importances_
@@ -73,10 +100,8 @@ def _vectors(trained: Trained, columns: list[str]) -> list[list[list[str]]]:
     if len(weights) == 1:
         weights = np.vstack([-weights, weights])
     order = np.argsort(-np.abs(weights).max(axis=0), kind="stable")[:MAX_VECTORS]
-    table = {
-        "Pulls toward": model.classes_[weights.argmax(axis=0)][order],
-        "Weight": weights.max(axis=0)[order],
-    }
+    strongest = (weights if len(model.classes_) == 2 else np.abs(weights)).argmax(axis=0)[order]
+    table = {"Weight": weights[strongest, order], "On the class": model.classes_[strongest]}
     if trained.holds_records:
         table = _row_names(trained, model.support_[order]) | table
     values = trained.encoder.inverse_transform(model.vectors_[order])

@@ -71,18 +71,22 @@ def prepare(estimator: Any, X: Matrix, y: Array, sample_weight: Any, groups: Any
     kernel = _kernel(estimator, X, features, counts)
     if precomputed:
         features = rows.first[:, None].astype(np.float64)
-    alpha = _alpha(estimator, len(labels))
+    alpha = _alpha(estimator, len(labels), len(present))
     task = Task(features, labels, len(present), weights, estimator.C * trusted, alpha, rows.groups)
     return Training(task, kernel, classes[present], rows.first, membership)
 
 
-def _alpha(estimator: Any, n_rows: int) -> float:
-    """On many rows a budget of vectors restrains a model enough, and the L1 term only costs."""
+def _alpha(estimator: Any, n_rows: int, n_classes: int) -> float:
+    """With more classes, each has fewer rows to pay for its weights.
+
+    On many rows a budget of vectors restrains a model enough, and the L1 term only costs accuracy.
+    """
     if estimator.alpha != "auto":
         return float(estimator.alpha)
+    on_few_rows = 1.5 / n_classes
     if estimator.kernel == "linear" or estimator.n_vectors is None:
-        return 1.0
-    return float(np.clip(0.5 * (600 / n_rows) ** 1.5, 0.02, 0.5))
+        return on_few_rows
+    return max(0.02, on_few_rows * min(1.0, 600 / n_rows) ** 2)
 
 
 def _check_class_count(count: int) -> None:

@@ -34,6 +34,13 @@ class Conditioned:
     triangle: Array | None = None
     doubt: float = 0.0
 
+    def convert(self, weights: Array, intercept: float) -> tuple[Array, float]:
+        """Return a classifier in the new columns: the same one, if it uses no dropped column."""
+        converted = (weights * self.scales)[self.kept]
+        if self.triangle is not None:
+            converted = self.triangle @ converted
+        return converted, float(intercept + self.means @ weights)
+
     def restore(self, weights: Array, intercept: float) -> tuple[Array, float]:
         """Return the same classifier in the original columns."""
         if self.triangle is not None:
@@ -66,7 +73,7 @@ def condition(problem: Problem) -> Conditioned:
     conditioned = Conditioned(scaled, problem.n_columns, kept, means, scales)
     if problem.is_penalised or _is_comfortable(features):
         return conditioned
-    return _whitened(conditioned)
+    return _independent(conditioned)
 
 
 def _is_comfortable(features: Array) -> bool:
@@ -77,8 +84,8 @@ def _is_comfortable(features: Array) -> bool:
     return bool(linalg.eigvalsh(gram, subset_by_index=(0, 0))[0] > COMFORTABLE**2)
 
 
-def _whitened(scaled: Conditioned) -> Conditioned:
-    """Replace the columns by an orthogonal basis of those that are independent."""
+def _independent(scaled: Conditioned) -> Conditioned:
+    """Drop dependent columns and, if the rest are nearly so, take an orthogonal basis of them."""
     problem, kept = scaled.problem, scaled.kept
     length = np.sqrt(problem.n_rows)
     basis, triangle, order = linalg.qr(problem.features, mode="economic", pivoting=True)
@@ -88,6 +95,11 @@ def _whitened(scaled: Conditioned) -> Conditioned:
     noise = min(DEPENDENT * magnified, 1e-6)
     rank = int((independence > max(USABLE, noise)).sum())
     unusable = (independence[rank:] > noise).any()
+    if not unusable and independence[rank - 1] > COMFORTABLE:
+        # Where dropping columns is enough, zeros stay zeros of the user's own columns.
+        chosen = np.sort(order[:rank])
+        reduced = Problem(problem.features[:, chosen], problem.signs, problem.costs)
+        return replace(scaled, problem=reduced, kept=kept[chosen])
     return replace(
         scaled,
         problem=Problem(

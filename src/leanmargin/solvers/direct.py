@@ -4,15 +4,17 @@ from leanmargin.problem import Problem
 from leanmargin.solvers.conditioning import condition
 from leanmargin.solvers.highs import highs
 from leanmargin.solvers.ipm import interior_point
-from leanmargin.solvers.solution import Settings, Solution, Status, judge
+from leanmargin.solvers.solution import Guess, Settings, Solution, Status, judge
 from leanmargin.solvers.vertex import move_to_vertex
 
 
-def solve_directly(problem: Problem, settings: Settings) -> Solution:
+def solve_directly(problem: Problem, settings: Settings, guess: Guess | None = None) -> Solution:
     """Solve a soft-margin problem that is small enough to copy."""
     conditioned = condition(problem)
-    method = highs if settings.method == "highs" else interior_point
-    found = method(conditioned.problem, settings)
+    if settings.method == "highs":
+        found = highs(conditioned.problem, settings)
+    else:
+        found = interior_point(conditioned.problem, settings, guess and conditioned.convert(*guess))
     weights, intercept = conditioned.restore(
         *move_to_vertex(conditioned.problem, found.weights, found.intercept)
     )

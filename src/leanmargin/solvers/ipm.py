@@ -17,12 +17,13 @@ import numpy as np
 from leanmargin.arrays import Array
 from leanmargin.problem import Problem
 from leanmargin.solvers.hinges import Hinges, factor
-from leanmargin.solvers.solution import Iterate, Settings
+from leanmargin.solvers.solution import Guess, Iterate, Settings
 
 DEFAULT_STEPS = 200
 TO_BOUNDARY = 0.9995
 OVERSHOOT = 1e-3  # of the tolerance: the vertex is only plain to see from close by
 PATIENCE = 8
+WARM_MU = 0.3  # of a typical cost
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,10 @@ class _Point:
         )
 
 
-def interior_point(problem: Problem, settings: Settings) -> Iterate:
+def interior_point(problem: Problem, settings: Settings, guess: Guess | None = None) -> Iterate:
     """Solve a soft-margin problem whose columns are well scaled."""
     hinges = Hinges(problem)
-    point = best = _start(hinges)
+    point = best = _start(hinges) if guess is None else _start_near(hinges, guess)
     limit = settings.max_iter or DEFAULT_STEPS
     least_error, since_best = np.inf, 0
     for steps in range(limit + 1):
@@ -80,6 +81,18 @@ def _start(hinges: Hinges) -> _Point:
     residual = hinges.targets - hinges.apply(z)
     padding = mu / duals.max(axis=0)
     return _Point(z, duals, np.maximum(0, [-residual, residual]) + padding)
+
+
+def _start_near(hinges: Hinges, guess: Guess) -> _Point:
+    """Start at the guess, with every product equal to one small mu."""
+    problem = hinges.problem
+    mu = WARM_MU * float(np.median(problem.costs))
+    h = max(1.0, problem.margins(*guess).max()) + mu * problem.n_rows
+    z = np.concatenate([guess[0], [guess[1], h]])
+    residual, least = hinges.targets - hinges.apply(z), 2 * mu / hinges.caps
+    smaller = (least + least**2 / (np.hypot(residual, least) + np.abs(residual))) / 2
+    slacks = np.maximum(0, [-residual, residual]) + smaller
+    return _Point(z, mu / slacks, slacks)
 
 
 def _advance(hinges: Hinges, point: _Point, imbalance: Array) -> _Point:

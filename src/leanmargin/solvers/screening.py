@@ -14,8 +14,8 @@ from leanmargin.arrays import Array, dense
 from leanmargin.blocks import transposed_product
 from leanmargin.problem import Problem
 from leanmargin.solvers.direct import solve_directly
-from leanmargin.solvers.smoothing import estimate_margins
-from leanmargin.solvers.solution import Settings, Solution, Status, judge
+from leanmargin.solvers.smoothing import estimate
+from leanmargin.solvers.solution import Guess, Settings, Solution, Status, judge
 
 
 def worth_screening(problem: Problem) -> bool:
@@ -23,17 +23,17 @@ def worth_screening(problem: Problem) -> bool:
 
 
 def solve_screened(
-    problem: Problem, settings: Settings, guess: tuple[Array, float] | None = None
+    problem: Problem, settings: Settings, guess: Guess | None = None
 ) -> Solution:
     """Solve a soft-margin problem with many more rows than columns."""
     band = _band_rows(problem)
-    margins = estimate_margins(problem, band, settings, guess)
-    below = margins < 1
-    working = _deciding_rows(problem, margins, band)
+    rough = estimate(problem, band, settings, guess)
+    below = rough.margins < 1
+    working = _deciding_rows(problem, rough.margins, rough.doubts, band)
     steps = 0
     while working.mean() < 0.7:
         groups = _group_shares(problem, working, below)
-        reduced = solve_directly(_reduced(problem, working, groups), settings)
+        reduced = solve_directly(_reduced(problem, working, groups), settings, rough.guess)
         steps += reduced.steps
         margins = problem.margins(reduced.weights, reduced.intercept)
         objective = problem.objective_at(margins, reduced.weights)
@@ -49,8 +49,9 @@ def solve_screened(
                 status=judge(objective, reduced.bound, settings.tolerance, reduced.status),
                 steps=steps,
             )
-        working |= _repairs(problem, margins, misplaced, int(working.sum()))
-    whole = solve_directly(problem, settings)
+        working |= _thinned(misplaced, int(working.sum()))
+        working |= _deciding_rows(problem, margins, rough.doubts, band // 2)
+    whole = solve_directly(problem, settings, rough.guess)
     return replace(whole, steps=steps + whole.steps)
 
 
@@ -59,16 +60,17 @@ def _band_rows(problem: Problem) -> int:
     return int(max(300, 4 * n, np.sqrt(problem.n_rows * n)))
 
 
-def _deciding_rows(problem: Problem, margins: Array, band: int) -> Array:
+def _deciding_rows(problem: Problem, margins: Array, doubts: Array, band: int) -> Array:
     chosen = np.zeros(problem.n_rows, dtype=bool)
-    chosen[_smallest(np.abs(margins - 1), band)] = True
-    chosen[_smallest(-margins, 2 * problem.n_columns + 20)] = True
+    chosen[_smallest(np.abs(margins - 1) / doubts, band)] = True
+    chosen[_smallest(-margins, problem.n_columns // 2 + 10)] = True
+    chosen[_smallest((margins.max() - margins) / doubts, 2 * problem.n_columns + 10)] = True
     return chosen
 
 
-def _repairs(problem: Problem, margins: Array, misplaced: Array, most: int) -> Array:
-    """Add the misplaced rows, at most doubling the working set, and those next in line."""
-    chosen = _deciding_rows(problem, margins, most // 3)
+def _thinned(misplaced: Array, most: int) -> Array:
+    """A wild answer misplaces most rows, and a sample of them is enough to tame it."""
+    chosen = np.zeros_like(misplaced)
     rows = np.flatnonzero(misplaced)
     chosen[rows[:: -(-len(rows) // most)]] = True
     return chosen

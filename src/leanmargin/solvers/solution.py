@@ -8,6 +8,9 @@ from leanmargin.arrays import Array
 
 DEFAULT_TOLERANCE = 1e-6
 
+Guess = tuple[Array, float]
+"""Weights and an intercept near the optimum. A guess only saves time."""
+
 
 class Status(Enum):
     """How a solve ended."""

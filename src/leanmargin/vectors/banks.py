@@ -16,11 +16,12 @@ from leanmargin.kernels import Kernel
 Rows = slice | Array
 
 VECTOR_RATE = 0.05  # of the kernel's radius, per step
-WIDTH_RATE = 0.05  # of a width's logarithm, per step
+WIDTH_RATE = 0.1  # of a width's logarithm, per step
 # Quadratic priors on log widths, in units of one row's cost: on each feature's departure from
 # their mean, and on the mean's departure from "scale".
 FEATURE_PRIOR = 5.0
 MEAN_PRIOR = 3.0
+REOPENED = 0.7  # when vectors are added, no log width stays further below zero
 MAX_DENSIFIED_VALUES = 2**24
 
 
@@ -86,6 +87,8 @@ class GaussianBank:
 
     def add(self, which: Array) -> None:
         vectors, log_widths = self.parameters
+        # A feature that fewer vectors had no use for feels no pull once its width has vanished.
+        log_widths = np.maximum(log_widths, -REOPENED)
         self.parameters = [np.concatenate([vectors, self._as_vectors(which)], axis=1), log_widths]
 
     def overlaps(self) -> Array:

@@ -18,10 +18,10 @@ from leanmargin.vectors.banks import Bank
 from leanmargin.vectors.seeding import pick_columns
 
 ROUNDING = 0.5  # the hinge is quadratic for margins within this of 1
-L1_SHARE = 0.6  # of alpha
-NORM_SHARE = 0.6
+L1_SHARE = 0.4  # of alpha
+NORM_SHARE = 0.8
 WEIGHT_RATE = 0.25
-BATCH_ROWS = 512
+BATCH_ROWS = 1024
 SEEDING_ROWS = 2000
 
 

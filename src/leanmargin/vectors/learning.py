@@ -100,7 +100,8 @@ class Placer:
         held = np.flatnonzero(folds < n_replicas)
         search = SizeSearch(self.sample.labels[held], self.weights[held])
         snapshots = {}
-        for size in sorted({min(size, learner.largest_size) for size in SIZES}):
+        largest = min(learner.largest_size, max(12, len(self.rows) // 3))
+        for size in sorted({min(size, largest) for size in SIZES}):
             self._grow(learner, size)
             trial = search.record(size, dense(learner.scores()[folds[held], :, held]))
             self.progress(f"{size} vectors: held-out accuracy {trial.accuracy:.1%}")

@@ -59,6 +59,7 @@ def test_very_many_categories_give_a_bounded_width():
     [
         ([1, 2, "<0.5", 4], "row 2 has '<0.5'"),
         ([1.0, np.inf], "row 1 has 'inf'"),
+        ([1.0, 1.7e308], "row 1 has '1.7e"),
         ([f"{weight} kg" for weight in range(60, 70)], "row 0 has '60 kg'"),
         ([*range(10), *["not measured"] * 20], "row 10 has 'not measured'"),
         (["2024-01-05", "2024-02-31", "2024-03-01"], "row 1 has '2024-02-31'"),

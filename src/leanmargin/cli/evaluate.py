@@ -50,7 +50,7 @@ def evaluate(
         weight, group = weight and opened.find(weight), group and opened.find(group)
         verbatim, values = [target, *filter(None, [group])], [*filter(None, [weight])]
         parts = [
-            (answers.rows[list({*verbatim, *values})], answers.labels, answers.chances)
+            (answers.rows[list({*verbatim, *values})].copy(), answers.labels, answers.chances)
             for answers in apply_model(document.model, opened, verbatim, values)
         ]
     every_row = pd.concat(part[0] for part in parts)

@@ -42,7 +42,7 @@ def train(
     as_json: options.AsJson = False,
     target: Annotated[str | None, _column("The labels to predict.")] = None,
     drop: Annotated[list[str] | None, _column("Ignore it. Repeat, or list with commas.")] = None,
-    categorical: Annotated[list[str] | None, _column("Its numbers are codes. Likewise.")] = None,
+    categorical: Annotated[list[str] | None, _column("Its numbers are codes. Repeatable.")] = None,
     identifier: Annotated[str | None, _column("Names each row in every output.", "--id")] = None,
     weight: Annotated[str | None, _column("How much each row counts.")] = None,
     group: Annotated[str | None, _column("Rows that share it are never split up.")] = None,

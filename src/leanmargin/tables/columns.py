@@ -15,6 +15,9 @@ Kind: TypeAlias = Literal["number", "date", "category"]
 MAX_CATEGORIES = 100
 """Only a column's commonest categories get a feature, which bounds the width of the matrix."""
 
+MAX_MAGNITUDE = 1e100
+"""A larger number is some program's mark for a missing value, and its square could overflow."""
+
 _IF_CODES = " If it holds codes, name it as categorical (--categorical)."
 _MEASUREMENT = re.compile(r"[<>~=]* ?[-+]?\d[\d.,]* ?[^\d\s]{0,8}")
 
@@ -35,7 +38,7 @@ class NumberColumn:
         missing = np.isnan(values)
         fill = 0.0 if missing.all() else float(np.median(values[~missing]))
         values = np.where(missing, fill, values)
-        scale = float(values.std()) if np.ptp(values) > 0 else 1.0
+        scale = float(values.std()) if np.ptp(values) > 1 / MAX_MAGNITUDE else 1.0
         return cls(name, kind, fill, float(values.mean()), scale)
 
     @property
@@ -136,7 +139,7 @@ def infer_kind(column: pd.Series) -> Kind:
 
 def checked_values(column: pd.Series, kind: Literal["number", "date"]) -> Array:
     values = cells.as_numbers(column) if kind == "number" else cells.as_days(column)
-    _refuse_unreadable(column, np.isinf(values), kind)
+    _refuse_unreadable(column, np.abs(values) > MAX_MAGNITUDE, kind)
     return values
 
 

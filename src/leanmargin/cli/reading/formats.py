@@ -112,7 +112,11 @@ def _decoded(stream: Any, encoding: str | None) -> io.TextIOWrapper:
             sample += b"\0"  # the other half of a line end in UTF-16
         stream.seek(0)
         matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=0.5)
-        match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
+        match = min(
+            matches,
+            key=lambda m: (m.encoding != "utf_8", m.chaos, "cp1252" not in m.could_be_from_charset),
+            default=None,
+        )
         if match is None:
             raise ValueError(
                 "The file is not text, a workbook or Parquet. If it is text, give its --encoding."

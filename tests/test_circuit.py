@@ -96,6 +96,14 @@ def test_says_when_it_has_not_settled():
 
 
 @needs_ngspice
+def test_a_chip_that_runs_away_keeps_its_trajectory():
+    with pytest.warns(ConvergenceWarning):
+        run = built_with(clamp="precision", mismatch=0.4, seed=745650761)
+    assert not run.converged
+    assert run.t[-1] > 100
+
+
+@needs_ngspice
 def test_monte_carlo_is_seeded():
     def study(seed):
         return monte_carlo(X, y, tolerances=[0, 0.2], chips=2, hardware=Hardware(seed=seed))

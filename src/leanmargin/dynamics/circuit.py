@@ -28,6 +28,7 @@ MAX_COEFFICIENTS = 10_000
 CIRCUIT_TOLERANCE = 1e-3
 RUNAWAY = 1e12
 FIRST_SPAN = 20.0
+MAX_DURATION = 20_000.0
 UNDAMPED_DURATION = 20.0
 AT_REST = 1e-2  # of the tolerance: the speed below which no node counts as moving
 
@@ -68,7 +69,7 @@ def simulate_circuit(
     start: Mapping[str, Any] | None = None,
     duration: float | None = None,
     tol: float = CIRCUIT_TOLERANCE,
-    max_duration: float = 20_000.0,
+    max_duration: float = MAX_DURATION,
     verbose: bool | Callable[[str], None] = False,
     **options: Unpack[ProgramOptions],
 ) -> Trajectory:
@@ -80,7 +81,7 @@ def simulate_circuit(
 
     Raises:
         FileNotFoundError: If ngspice is not installed.
-        ChildProcessError: If ngspice gives up on the circuit.
+        ChildProcessError: If ngspice cannot even start the circuit.
     """
     check_number("tol", tol)
     check_number("max_duration", max_duration)
@@ -111,7 +112,13 @@ class Circuit:
         progress(f"ngspice: {system.size} nodes")
         while t < end and not (settled and duration is None):
             until = min(end, max(FIRST_SPAN, 2 * t))
-            times, states = self._transient(system, k, state, until - t)
+            try:
+                times, states = self._transient(system, k, state, until - t)
+            except ChildProcessError as failure:
+                if not t:
+                    raise
+                settled, remedy = False, str(failure)  # the path so far shows what went wrong
+                break
             velocities = np.gradient(states, times, axis=0)
             for index in range(1 if t else 0, len(times)):
                 gap = recorder.add(t + times[index], states[index], velocities[index])

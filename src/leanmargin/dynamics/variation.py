@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.metrics import accuracy_score
 
 from leanmargin.arrays import Array
-from leanmargin.dynamics.circuit import CIRCUIT_TOLERANCE, Circuit, check_circuit_size
+from leanmargin.dynamics.circuit import CIRCUIT_TOLERANCE, MAX_DURATION, Circuit, check_circuit_size
 from leanmargin.dynamics.hardware import Hardware
 from leanmargin.dynamics.netlist import count_components, write_netlist
 from leanmargin.dynamics.program import Options, ProgramOptions, build_program, check_number
@@ -18,6 +18,7 @@ from leanmargin.estimators.diagnostics import progress_printer
 from leanmargin.kernels import KernelFunction
 
 SETTLING_BAND = 0.01
+PATIENCE = 16  # an oscillating chip would otherwise take most of the study's time
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,18 +66,20 @@ def monte_carlo(
     chips: int = 10,
     hardware: Hardware | None = None,
     test: tuple[Any, Any] | None = None,
-    max_duration: float = 20_000.0,
+    max_duration: float | None = None,
     verbose: bool | Callable[[str], None] = False,
     **options: Unpack[ProgramOptions],
 ) -> MonteCarlo:
     """Run `chips` circuits at each tolerance, each with its own draw of mismatch.
 
     `hardware` gives the other faults, and the seed. Accuracy is measured on the rows and labels
-    in `test`, or else on X and y. The other arguments are those of `simulate_circuit`.
+    in `test`, or else on X and y. By default a chip has 16 times as long to settle as one without
+    mismatch takes. The other arguments are those of `simulate_circuit`.
     """
     if chips not in range(1, 10_001):
         raise ValueError(f"chips must be a whole number from 1 to 10,000; got {chips!r}.")
-    check_number("max_duration", max_duration)
+    if max_duration is not None:
+        check_number("max_duration", max_duration)
     hardware = hardware or Hardware()
     designs = [replace(hardware, mismatch=tolerance) for tolerance in tolerances]
     program = build_program(X, y, Options(kernel, C, alpha, k, **options))
@@ -84,16 +87,20 @@ def monte_carlo(
     X_test, y_test = (X, y) if test is None else test
     progress = verbose if callable(verbose) else progress_printer(verbose)
 
+    def build(design: Hardware, limit: float) -> Trajectory:
+        engine = Circuit(design, CIRCUIT_TOLERANCE, limit, verbose=False, warns=False)
+        return run(engine, program, None, None)
+
+    progress("a chip without mismatch")
+    matched = build(replace(hardware, mismatch=0.0), max_duration or MAX_DURATION)
+    limit = max_duration or min(MAX_DURATION, PATIENCE * matched.t[-1])
     # A chip keeps its seed at every tolerance, so that the rows differ by tolerance alone.
     seeds = np.random.SeedSequence(hardware.seed).generate_state(chips).tolist()
     results = np.empty((3, len(designs), chips))
     for row, design in enumerate(designs):
         for chip, seed in enumerate(seeds):
-            if design.mismatch or not chip:  # perfect chips are all alike
-                progress(f"tolerance {design.mismatch:.1%}, chip {chip + 1} of {chips}")
-                made = replace(design, seed=seed)
-                engine = Circuit(made, CIRCUIT_TOLERANCE, max_duration, verbose=False, warns=False)
-                found = run(engine, program, None, None)
+            progress(f"tolerance {design.mismatch:.1%}, chip {chip + 1} of {chips}")
+            found = build(replace(design, seed=seed), limit) if design.mismatch else matched
             results[:, row, chip] = (
                 accuracy_score(y_test, found.predict(X_test)),
                 found.objective[-1],

@@ -20,6 +20,7 @@ CHECK_SPACING = 1.1  # a check costs many steps, so they thin out as the run gro
 PATIENCE = 10
 LARGE_SPARSE = 2000
 WHOLE_COLUMNS = 1000
+TALL = 200  # rows for each column
 
 
 def needs_matrix_free(problem: Problem) -> bool:
@@ -49,9 +50,11 @@ def solve_by_flow(problem: Problem | WideProblem, settings: Settings) -> Solutio
 def _solve_whitened(problem: Problem, settings: Settings) -> Solution:
     conditioned = condition(problem)
     found = _settle(Whitened(conditioned.problem), settings)
-    weights, intercept = conditioned.restore(
-        *move_to_vertex(conditioned.problem, found.weights, found.intercept)
-    )
+    weights, intercept = found.weights, found.intercept
+    # With many rows and no L1 term a vertex has no zeros to find, and costs as much as the flow.
+    if problem.is_penalised or problem.n_rows < TALL * problem.n_columns:
+        weights, intercept = move_to_vertex(conditioned.problem, weights, intercept)
+    weights, intercept = conditioned.restore(weights, intercept)
     margins = problem.margins(weights, intercept)
     objective = problem.objective_at(margins, weights)
     bound = max(1.0, found.bound * (1 - conditioned.doubt))

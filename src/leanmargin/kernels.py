@@ -43,7 +43,7 @@ class Kernel:
         scaled = _scaled(vectors, self.gamma)
         if kind == "poly":
             return lambda rows: (dense(rows @ scaled.T) + self.coef0) ** self.degree
-        return lambda rows: np.exp(-manhattan_distances(_scaled(rows, self.gamma), scaled))
+        return lambda rows: np.exp(-_manhattan(_scaled(rows, self.gamma), scaled))
 
     def _rbf(self, vectors: Matrix) -> Callable[[Matrix], Array]:
         # Expanding the square cancels digits far from the origin, so move the origin if it is far.
@@ -98,6 +98,15 @@ def gamma_from_variances(variances: Array, kind: str | KernelFunction = "rbf") -
 
 def _scaled(matrix: Matrix, factors: Array) -> Matrix:
     return matrix @ sparse.diags_array(factors) if sparse.issparse(matrix) else matrix * factors
+
+
+def _manhattan(*pair: Matrix) -> Array:
+    # scikit-learn needs 32-bit indices, which this constructor picks whenever they suffice.
+    narrow = [
+        sparse.csr_matrix((m.data, m.indices, m.indptr), m.shape) if sparse.issparse(m) else m
+        for m in pair
+    ]
+    return np.asarray(manhattan_distances(*narrow))
 
 
 def _squares(matrix: Matrix) -> Matrix:

@@ -74,7 +74,7 @@ class Task:
         """Solve every problem exactly on these features."""
 
         def solve_one(index: int, settings: Settings) -> Solution:
-            start = guess and (guess.weights[index], float(guess.intercept[index]))
+            start = (guess.weights[index], float(guess.intercept[index])) if guess else None
             problem = Problem(features, self.signs[index], self.costs, self.alpha)
             return solve(problem, settings, start)
 

@@ -19,7 +19,7 @@ from leanmargin.kernels import Kernel, KernelFunction
 from leanmargin.model import Model, winners
 from leanmargin.probability import fit_slopes, probabilities
 from leanmargin.solvers import Settings, Status
-from leanmargin.task import Fit
+from leanmargin.task import Fit, Task
 from leanmargin.vectors.learning import fit_learned
 from leanmargin.vectors.pricing import fit_on_training_rows
 
@@ -39,7 +39,7 @@ class MCMClassifier(ClassifierMixin, BaseEstimator):
     C : float, default=1.0
         The cost of errors. ``float("inf")`` is the hard margin.
     alpha : "auto" or float, default="auto"
-        The L1 weight. 0 is the papers' program. "auto" follows the number of rows.
+        The L1 weight. 0 is the papers' program. "auto" falls as rows and classes grow.
     gamma : "learn", "scale" or float, default="learn"
         The kernel's width. "scale" is one over the columns' total variance. "learn" starts there
         and fits a width for each feature wherever vectors are learned.
@@ -149,9 +149,14 @@ class MCMClassifier(ClassifierMixin, BaseEstimator):
         with shared_cores():
             training = self._prepare(X, y, sample_weight, groups)
             fit = self._solve(training)
+            if self.kernel != "precomputed":
+                task = training.task
+                self.feature_importances_ = feature_importances(fit.model, task.X, task.weights)
             self._adopt(fit, training)
         diagnostics.warn_if_unconverged(fit)
-        if training.kernel and self.n_vectors is None:
+        if training.kernel is None:
+            diagnostics.warn_if_masked(fit, self.classes_)
+        elif self.n_vectors is None:
             diagnostics.warn_if_memorised(fit, training.task)
         return self
 
@@ -178,12 +183,15 @@ class MCMClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Training:
+    def _prepare(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Training:
         check_parameters(self.get_params(deep=False))
+        return prepare(self, *self._validate(X, y), sample_weight, groups)
+
+    def _validate(self, X: Any, y: Any) -> tuple[Matrix, Array]:
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)  # a fit of another kind may have left attributes this one lacks
         X, y = validate_data(self, X, y, **self._accepted_input())
-        return prepare(self, as_matrix(X), y, sample_weight, groups)
+        return as_matrix(X), y
 
     def _accepted_input(self) -> dict[str, Any]:
         accept_sparse = self.kernel != "precomputed" and "csr"
@@ -199,9 +207,15 @@ class MCMClassifier(ClassifierMixin, BaseEstimator):
             return Fit.linear(task.solve_on(task.X, settings))
         if self.n_vectors is None:
             return fit_on_training_rows(task, kernel, settings)
-        budget = None if self.n_vectors == "auto" else int(self.n_vectors)
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        return fit_learned(task, kernel, budget, self.gamma == "learn", rng, settings)
+        return fit_learned(
+            task, kernel, self._budget(), self.gamma == "learn", self._rng(), settings
+        )
+
+    def _budget(self) -> int | None:
+        return None if isinstance(self.n_vectors, str) else self.n_vectors
+
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
 
     def _adopt(self, fit: Fit, training: Training) -> None:
         model, task, solutions = fit.model, training.task, fit.solutions
@@ -221,13 +235,11 @@ class MCMClassifier(ClassifierMixin, BaseEstimator):
             self.support_ = training.positions[fit.support]
         if fit.size_curve is not None:
             self.size_curve_ = fit.size_curve
-        if self.kernel != "precomputed":
-            self.feature_importances_ = feature_importances(model, task.X, task.weights)
-            if model.kernel is not None:
-                self.vectors_, self.gamma_ = model.vectors, model.kernel.gamma
+        if model.kernel is not None and self.kernel != "precomputed":
+            self.vectors_, self.gamma_ = model.vectors, model.kernel.gamma
         rows, scores = fit.held_out or (slice(None), model.scores(task.X))
         self.probability_slopes_ = fit_slopes(scores, task.labels[rows], task.weights[rows])
-        self.intercept_ = model.intercept
+        self.intercept_ = model.intercept + _tie_breaks(task)
 
     def _model(self) -> Model:
         if hasattr(self, "coef_"):
@@ -245,3 +257,11 @@ class MCMClassifier(ClassifierMixin, BaseEstimator):
             X = dense(X[:, self.support_])
         with shared_cores():
             return self._model().scores(X)
+
+
+def _tie_breaks(task: Task) -> Array:
+    """At a vertex, classes can tie at a score of -1. The commoner should win, not rounding."""
+    if len(task.signs) == 1:
+        return np.zeros(1)
+    ranks = np.argsort(np.argsort(np.bincount(task.labels, task.weights), kind="stable"))
+    return np.asarray(1e-11 * ranks / len(ranks))

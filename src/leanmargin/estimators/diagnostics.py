@@ -58,6 +58,18 @@ def warn_if_memorised(fit: Fit, task: Task) -> None:
         )
 
 
+def warn_if_masked(fit: Fit, classes: Array) -> None:
+    """A hinge gives w = 0 to a class that outnumbers the rest in no half-space."""
+    constant = ~fit.model.weights.any(axis=1)
+    if constant.sum() > 1:
+        warnings.warn(
+            f"No hyperplane sets the classes {classes[constant].tolist()} apart from the rest, so "
+            'their scores are constant and only one of them is ever predicted. Use kernel="rbf", '
+            "or wrap the classifier in OneVsOneClassifier.",
+            stacklevel=3,
+        )
+
+
 def warn_if_swamped(variances: Array, names: Array | None) -> None:
     widest = int(np.argmax(variances))
     rest = np.delete(variances, widest).sum()

@@ -75,7 +75,7 @@ def _hashes(X: Matrix) -> Array:
         bits ^= bits >> 32
         bits *= factors
         bits ^= bits >> 29
-        return bits
+        return np.asarray(bits)
 
     if sparse.issparse(X):
         totals = np.cumsum(mixed(np.append(0.0, X.data), np.append(odd[0], odd[X.indices])))

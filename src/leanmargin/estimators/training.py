@@ -39,7 +39,7 @@ def prepare(estimator: Any, X: Matrix, y: Array, sample_weight: Any, groups: Any
     n_rows = len(y)
     precomputed = estimator.kernel == "precomputed"
     if precomputed and X.shape[1] != n_rows:
-        raise ValueError(f"A precomputed kernel must be square, with X @ X.T's shape: {X.shape}.")
+        raise ValueError(f"A precomputed kernel must be a square matrix; got shape {X.shape}.")
     classes, labels = np.unique(y, return_inverse=True)
     weights = per_row(1 if sample_weight is None else sample_weight, "sample_weight", n_rows)
     by_class = class_weights(estimator.class_weight, classes, labels, weights)

@@ -23,7 +23,7 @@ DEFAULT_STEPS = 200
 TO_BOUNDARY = 0.9995
 OVERSHOOT = 1e-3  # of the tolerance: the vertex is only plain to see from close by
 PATIENCE = 8
-WARM_MU = 0.3  # of a typical cost
+WARM_GAP = 5.0  # the starting complementarity, as a multiple of the guess's objective
 
 
 @dataclass(frozen=True)
@@ -86,8 +86,10 @@ def _start(hinges: Hinges) -> _Point:
 def _start_near(hinges: Hinges, guess: Guess) -> _Point:
     """Start at the guess, with every product equal to one small mu."""
     problem = hinges.problem
-    mu = WARM_MU * float(np.median(problem.costs))
-    h = max(1.0, problem.margins(*guess).max()) + mu * problem.n_rows
+    margins = problem.margins(*guess)
+    mu = WARM_GAP * problem.objective_at(margins, guess[0]) / (2 * len(hinges.caps))
+    mu = min(mu, 0.3 * float(np.median(problem.costs)))
+    h = max(1.0, margins.max()) + mu * problem.n_rows
     z = np.concatenate([guess[0], [guess[1], h]])
     residual, least = hinges.targets - hinges.apply(z), 2 * mu / hinges.caps
     smaller = (least + least**2 / (np.hypot(residual, least) + np.abs(residual))) / 2

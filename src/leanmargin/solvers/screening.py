@@ -18,53 +18,92 @@ from leanmargin.solvers.smoothing import estimate
 from leanmargin.solvers.solution import Guess, Settings, Solution, Status, judge
 
 
+IDLE = 0.05  # the share of the estimate's L1 norm that lies in the columns left out
+MANY_COLUMNS = 200
+"""From here up, the penalised columns that look idle are left out until their price says not."""
+
+
 def worth_screening(problem: Problem) -> bool:
     return problem.n_rows > 3 * _band_rows(problem)
 
 
-def solve_screened(
-    problem: Problem, settings: Settings, guess: Guess | None = None
-) -> Solution:
+def solve_screened(problem: Problem, settings: Settings, guess: Guess | None = None) -> Solution:
     """Solve a soft-margin problem with many more rows than columns."""
     band = _band_rows(problem)
     rough = estimate(problem, band, settings, guess)
     below = rough.margins < 1
     working = _deciding_rows(problem, rough.margins, rough.doubts, band)
-    steps = 0
+    columns = _likely_columns(problem, rough.guess[0])
+    guess, steps = rough.guess, 0
     while working.mean() < 0.7:
         groups = _group_shares(problem, working, below)
-        reduced = solve_directly(_reduced(problem, working, groups), settings, rough.guess)
-        steps += reduced.steps
-        margins = problem.margins(reduced.weights, reduced.intercept)
-        objective = problem.objective_at(margins, reduced.weights)
-        misplaced = ~working & ((below != (margins < 1)) | (margins > reduced.h))
-        exact = objective <= reduced.objective * (1 + 1e-3 * settings.tolerance)
-        if exact or not misplaced.any() or reduced.status is Status.ITERATION_LIMIT:
+        small = _reduced(problem, working, groups)
+        found, wanted = _solve_on_columns(small, columns, settings, guess)
+        steps += found.steps
+        margins = problem.margins(found.weights, found.intercept)
+        objective = problem.objective_at(margins, found.weights)
+        misplaced = ~working & ((below != (margins < 1)) | (margins > found.h))
+        exact = objective <= found.objective * (1 + 1e-3 * settings.tolerance)
+        settled = (exact or not misplaced.any()) and not len(wanted)
+        if settled or found.status is Status.ITERATION_LIMIT:
             return replace(
-                reduced,
+                found,
                 h=max(1.0, float(margins.max())),
-                margin_duals=_spread(reduced.margin_duals, working, groups),
-                ceiling_duals=_spread(reduced.ceiling_duals, working, groups),
+                margin_duals=_spread(found.margin_duals, working, groups),
+                ceiling_duals=_spread(found.ceiling_duals, working, groups),
                 objective=objective,
-                status=judge(objective, reduced.bound, settings.tolerance, reduced.status),
+                status=judge(objective, found.bound, settings.tolerance, found.status),
                 steps=steps,
             )
-        working |= _thinned(misplaced, int(working.sum()))
-        working |= _deciding_rows(problem, margins, rough.doubts, band // 2)
-    whole = solve_directly(problem, settings, rough.guess)
+        columns[wanted] = True
+        if not exact:
+            working |= _thinned(misplaced, int(working.sum()))
+            working |= _deciding_rows(problem, margins, rough.doubts, band // 2)
+        if objective < problem.objective(*guess):
+            guess = found.weights, found.intercept
+    whole = solve_directly(problem, settings, guess)
     return replace(whole, steps=steps + whole.steps)
+
+
+def _likely_columns(problem: Problem, weights: Array) -> Array:
+    if problem.n_columns < MANY_COLUMNS or not problem.is_penalised:
+        return np.ones(problem.n_columns, dtype=bool)
+    sizes = np.sort(np.abs(weights))
+    return np.asarray(np.abs(weights) >= sizes[np.searchsorted(sizes.cumsum(), IDLE * sizes.sum())])
+
+
+def _solve_on_columns(
+    problem: Problem, columns: Array, settings: Settings, guess: Guess
+) -> tuple[Solution, Array]:
+    """Solve with some columns. Also return the others that would lower the objective."""
+    if columns.all():
+        return solve_directly(problem, settings, guess), np.flatnonzero(~columns)
+    narrow = replace(problem, features=problem.features[:, columns])
+    found = solve_directly(narrow, settings, (guess[0][columns], guess[1]))
+    weights = np.zeros(problem.n_columns)
+    weights[columns] = found.weights
+    u, v = found.margin_duals, found.ceiling_duals
+    prices = np.abs(transposed_product(problem.features, problem.signs * (u - v))) / problem.alpha
+    prices[columns] = 0
+    wanted = np.flatnonzero(prices > 0.9) if prices.max() > 1 else np.zeros(0, dtype=np.intp)
+    bound = problem.lower_bound(u, v, found.objective)
+    return replace(found, weights=weights, bound=bound), wanted
 
 
 def _band_rows(problem: Problem) -> int:
     n = problem.n_columns + 2
-    return int(max(300, 4 * n, np.sqrt(problem.n_rows * n)))
+    return int(max(300, 2 * n, np.sqrt(problem.n_rows * min(n, 100))))
 
 
 def _deciding_rows(problem: Problem, margins: Array, doubts: Array, band: int) -> Array:
+    """Return the rows nearest the margin and the ceiling, both plainly and for their doubt."""
     chosen = np.zeros(problem.n_rows, dtype=bool)
-    chosen[_smallest(np.abs(margins - 1) / doubts, band)] = True
-    chosen[_smallest(-margins, problem.n_columns // 2 + 10)] = True
-    chosen[_smallest((margins.max() - margins) / doubts, 2 * problem.n_columns + 10)] = True
+    for distances, count in (
+        (np.abs(margins - 1), band),
+        (margins.max() - margins, problem.n_columns // 2 + 20),
+    ):
+        chosen[_smallest(distances / doubts, count)] = True
+        chosen[_smallest(distances, count // 2)] = True
     return chosen
 
 

@@ -18,8 +18,9 @@ from leanmargin.problem import Problem
 from leanmargin.solvers.hinges import Hinges, factor
 from leanmargin.solvers.solution import Guess, Settings
 
-MOST_STEPS = 50
-NARROWEST = 1e-3
+MOST_STEPS = 20
+NARROWEST, WIDEST_FINAL = 1e-3, 0.15
+SETTLED = 3e-3
 CEILING_SOFTNESS = 0.25  # of the width
 PROBES = 16
 
@@ -82,7 +83,9 @@ def estimate(problem: Problem, band_rows: int, settings: Settings, guess: Guess 
         gradient = np.append(transposed_product(problem.features, pull), pull.sum())
         gradient[:-1] += curvature * z[:-1]
         hessian = _hessian(hinges, rounded, margins, in_band)
-        hessian[np.diag_indices_from(hessian)] += np.append(curvature + damping * spread**2, damping)
+        hessian[np.diag_indices_from(hessian)] += np.append(
+            curvature + damping * spread**2, damping
+        )
         step = -factor(hessian, ridge=1e-12)(gradient)
         rates = problem.margins(step[:-1], step[-1])
         length = _root(partial(rounded.slope, z, margins, step, rates), gradient @ step)
@@ -93,7 +96,9 @@ def estimate(problem: Problem, band_rows: int, settings: Settings, guess: Guess 
         if count > band_rows and width > NARROWEST:
             if length > 0.3 and np.sqrt(np.mean(rates**2)) * length < width:
                 width *= max(0.4, 0.9 * band_rows / count)
-        elif unrest < 1e-3 and length > 0.3:
+        elif width > WIDEST_FINAL:
+            width *= 0.5 if unrest < 0.02 and length > 0.3 else 1
+        elif unrest < SETTLED and length > 0.3:
             break
     return Estimate((z[:-1], z[-1]), margins, _leverages(problem, hessian))
 

@@ -19,7 +19,9 @@ def descend(
     """Return the parameters after `steps` steps, each of about `rates` at most."""
     flat = _joined(start)
     ends = np.cumsum([values.size for values in start])
-    views = [part.reshape(old.shape) for part, old in zip(np.split(flat, ends), start, strict=False)]
+    views = [
+        part.reshape(old.shape) for part, old in zip(np.split(flat, ends), start, strict=False)
+    ]
     rate = _joined([np.broadcast_to(r, old.shape) for r, old in zip(rates, start, strict=True)])
     mean, square = np.zeros_like(flat), np.zeros_like(flat)
     for step in range(1, steps + 1):

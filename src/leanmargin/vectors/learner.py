@@ -135,7 +135,9 @@ class Learner:
         gram = (values * costs) @ values.mT
         ridge = 1e-3 * gram.diagonal(axis1=1, axis2=2).mean() + 0.3 * self.alpha + 1e-9
         right = (values * costs) @ self.signs[:, rows].T
-        self.weights = np.linalg.solve(gram + ridge * np.eye(self.size), right).mT.astype(np.float32)
+        self.weights = np.linalg.solve(gram + ridge * np.eye(self.size), right).mT.astype(
+            np.float32
+        )
         self.intercept = (self.intercept - self.weights @ means).astype(np.float32)
 
 

@@ -11,7 +11,7 @@ from leanmargin.solvers import NotSeparableError, Settings
 from leanmargin.task import Fit, Task
 from leanmargin.vectors.banks import Bank, GaussianBank, RowBank
 from leanmargin.vectors.learner import Learner
-from leanmargin.vectors.sizing import SIZES, SizeSearch, assign_folds
+from leanmargin.vectors.sizing import SIZES, SizeSearch, assign_folds, final_size
 
 SAMPLE_ROWS = 2**17
 SAMPLE_VALUES = 2**24
@@ -59,7 +59,7 @@ def fit_learned(
             return placement.solve(task, settings)
         except NotSeparableError:
             size = len(placement.estimate.vectors)
-            if budget or size >= min(SIZES[-1], len(placer.rows)):
+            if budget or size >= min(final_size(SIZES[-1]), len(placer.rows)):
                 raise
             placement = replace(placer.place(2 * size), size_curve=placement.size_curve)
 
@@ -94,6 +94,13 @@ class Placer:
         learner.grow(size)
         return self._finish(learner)
 
+    def adapt(self, factor: float) -> Placement:
+        """Move the vectors last placed a little, to suit `factor` times the ratio of alpha to C."""
+        learner = self.placed.replica(0, self.costs)
+        learner.alpha *= factor
+        learner.train(int(STAGE_SHARE * self._steps(learner.size)))
+        return self._placement(learner)
+
     def _search(self) -> Placement:
         folds, n_replicas = assign_folds(self.sample.labels, self.sample.groups, self.rng)
         learner = self._learner(self.costs * (folds != np.arange(n_replicas)[:, None]))
@@ -108,7 +115,10 @@ class Placer:
             snapshots[size] = learner.replica(0, self.costs)
             if search.is_finished:
                 break
-        placement = self._finish(snapshots[search.choice.size])
+        learner = snapshots[search.choice.size]
+        if final_size(learner.size) > learner.size:
+            learner.grow(final_size(learner.size))
+        placement = self._finish(learner)
         held_out = (self.rows[held], search.choice.scores)
         return replace(placement, size_curve=search.curve(), held_out=held_out)
 
@@ -126,6 +136,10 @@ class Placer:
 
     def _finish(self, learner: Learner) -> Placement:
         learner.train(self._steps(learner.size))
+        self.placed = learner
+        return self._placement(learner)
+
+    def _placement(self, learner: Learner) -> Placement:
         kernel, vectors, rows = learner.bank.result()
         weights, intercept = dense(learner.weights[0]), dense(learner.intercept[0, :, 0])
         support = None if rows is None else self.rows[rows]

@@ -8,11 +8,16 @@ from scipy.special import expit
 from leanmargin.arrays import Array
 from leanmargin.model import winners
 
-SIZES = (2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256, 512, 1024)
+SIZES = (2, 3, 4, 6, 8, 12, 16, 24, 32, 50, 100, 200, 400, 800)
 FOLDS = 5
 ENOUGH_HELD_OUT = 4000
-VECTOR_PRICE = 5e-5
-"""The accuracy that each vector must add: half a point for a hundred, with two classes."""
+VECTOR_PRICE = 4e-5
+"""The accuracy that each vector must add: 0.4 points for a hundred, with two classes."""
+
+
+def final_size(chosen: int) -> int:
+    """A large model is limited by its rows for each vector, and the final one has more rows."""
+    return chosen if chosen < 50 else chosen * FOLDS // (FOLDS - 1)
 
 
 def assign_folds(labels: Array, groups: Array, rng: np.random.Generator) -> tuple[Array, int]:
@@ -56,7 +61,7 @@ class SizeSearch:
     def record(self, size: int, scores: Array) -> Trial:
         """Accuracy moves in jumps, so sizes are ranked by its smooth cousin, the Brier score."""
         accuracy = float(self.shares @ (winners(scores) == self.labels))
-        brier = 2 * self.shares @ expit(-2 * _leads(scores, self.labels)) ** 2
+        brier = 2 * self.shares @ expit(-1.5 * _leads(scores, self.labels)) ** 2
         merit = -brier - self.price * size / scores.shape[1] ** 0.5
         self.trials.append(Trial(size, scores, accuracy, merit))
         return self.trials[-1]
@@ -71,7 +76,7 @@ class SizeSearch:
         """Small models can sit on a plateau, so they get longer to leave it."""
         size, chosen = self.trials[-1].size, self.choice.size
         patience = 12 if self.effective_rows < 500 else 24
-        return size >= max(patience, 3 * chosen) or (size >= 64 and size > chosen)
+        return size >= max(patience, 3 * chosen) or (size >= 50 and size > chosen)
 
     def curve(self) -> dict[str, Array]:
         accuracy = np.array([trial.accuracy for trial in self.trials]).clip(0, 1)

@@ -17,7 +17,6 @@ from leanmargin.solvers.direct import solve_directly
 from leanmargin.solvers.smoothing import estimate
 from leanmargin.solvers.solution import Guess, Settings, Solution, Status, judge
 
-
 IDLE = 0.05  # the share of the estimate's L1 norm that lies in the columns left out
 MANY_COLUMNS = 200
 """From here up, the penalised columns that look idle are left out until their price says not."""

@@ -55,7 +55,8 @@ class _Rounded:
         return np.asarray(self.problem.penalties / np.hypot(weights, self.width / 8 / self.spread))
 
     def by_margins(self, margins: Array) -> Array:
-        return self.ceiling_shares(margins) - self.problem.costs * self.error_shares(margins)
+        errors = self.problem.costs * self.error_shares(margins)
+        return np.asarray(self.ceiling_shares(margins) - errors)
 
     def slope(self, z: Array, margins: Array, step: Array, rates: Array, length: float) -> float:
         weights = z[:-1] + length * step[:-1]

@@ -114,6 +114,29 @@ def sum_blocks(task: Callable[[slice], Array], n_rows: int, width: int) -> Array
     return reduce(np.add, (part for wave in waves for part in in_parallel(task, wave)))
 
 
+def fold_blocks(
+    task: Callable[[slice], Result],
+    combine: Callable[[list[Result]], Result],
+    n_rows: int,
+    width: int,
+) -> Result:
+    """Combine the results of `task` over the row blocks, holding only a few at a time.
+
+    Such a task makes many NumPy calls, so its blocks are larger, to keep the interpreter's share
+    of the time small.
+    """
+    blocks = row_blocks(n_rows, max(8, min(width, 128)) // 4)
+    parts: list[Result] = []
+    for start in range(0, len(blocks), 16):
+        parts = [combine(parts + in_parallel(task, blocks[start : start + 16]))]
+    return parts[0]
+
+
+def added(parts: list[list[Array]]) -> list[Array]:
+    """Add up lists of arrays, term by term."""
+    return [reduce(np.add, terms) for terms in zip(*parts, strict=True)]
+
+
 def product(matrix: Matrix, right: Array) -> Array:
     """Return `matrix @ right`."""
     return stack_blocks(lambda rows: matrix[rows] @ right, matrix.shape[0], row_width(matrix))

@@ -12,7 +12,8 @@ from leanmargin.solvers.direct import solve_directly
 from leanmargin.solvers.flow import FLOW_TOLERANCE, needs_matrix_free, solve_by_flow
 from leanmargin.solvers.hard_margin import NotSeparableError, solve_hard
 from leanmargin.solvers.screening import solve_screened, worth_screening
-from leanmargin.solvers.solution import Settings, Solution, Status
+from leanmargin.solvers.solution import Guess, Settings, Solution, Status
+from leanmargin.sources import StreamedProblem
 
 __all__ = ["METHODS", "NotSeparableError", "Settings", "Solution", "Status", "solve"]
 
@@ -21,17 +22,20 @@ WIDE_COLUMNS = 2000
 
 
 def solve(
-    problem: Problem | WideProblem,
+    problem: Problem | WideProblem | StreamedProblem,
     settings: Settings | None = None,
-    guess: tuple[Array, float] | None = None,
+    guess: Guess | None = None,
 ) -> Solution:
     """Solve the program. A `guess` at the weights and intercept only saves time.
 
     Raises:
         NotSeparableError: If the costs are infinite and errors cannot be avoided.
     """
-    settings = _resolved(problem, settings or Settings())
+    settings = settings or Settings()
     with shared_cores():
+        if isinstance(problem, StreamedProblem):
+            return solve_screened(problem, settings, guess)
+        settings = _resolved(problem, settings)
         if np.isinf(problem.costs[0]):
             return _solve_hard(problem, settings)
         if settings.method == "dynamics":
@@ -57,9 +61,7 @@ def _is_wide(problem: Problem) -> bool:
     return problem.n_columns > min(WIDE_COLUMNS, max(200, problem.n_rows))
 
 
-def _solve_narrow(
-    problem: Problem, settings: Settings, guess: tuple[Array, float] | None = None
-) -> Solution:
+def _solve_narrow(problem: Problem, settings: Settings, guess: Guess | None = None) -> Solution:
     if settings.method != "highs" and worth_screening(problem):
         return solve_screened(problem, settings, guess)
     return solve_directly(problem, settings)

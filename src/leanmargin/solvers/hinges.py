@@ -69,11 +69,9 @@ class Hinges:
         features, n = self.problem.features, self.problem.n_columns
         on_ceiling = weights[self.ceiling]
         shared = weights[self.margin] + on_ceiling
-        used = None if shared.all() else np.flatnonzero(shared)
         with_h = -self.problem.signs * on_ceiling
 
-        def block_gram(block: slice) -> Array:
-            rows = block if used is None else used[block]
+        def block_gram(rows: slice) -> Array:
             roots = np.sqrt(shared[rows])
             scaled = np.empty((len(roots), n + 2))
             np.multiply(dense(features[rows]), roots[:, None], out=scaled[:, :n])
@@ -81,7 +79,7 @@ class Hinges:
             scaled[:, n + 1] = with_h[rows] / roots
             return np.asarray(scaled.T @ scaled)  # NumPy sees the symmetry and calls syrk
 
-        gram = sum_blocks(block_gram, len(shared if used is None else used), min(n, 128))
+        gram = sum_blocks(block_gram, len(shared), min(n, 128))
         gram[-1, -1] = on_ceiling.sum() + weights[self.floor]
         penalised = np.arange(self.n_l1)
         gram[penalised, penalised] += weights[self.l1]

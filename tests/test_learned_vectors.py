@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 
 from leanmargin import MCMClassifier, MCMClassifierCV, load, save
 from leanmargin.kernels import Kernel
-from leanmargin.vectors import banks, learner
+from leanmargin.vectors import banks, learner, losses
 
 
 def checkerboard(n_rows, seed):
@@ -29,10 +29,10 @@ def test_gradients_match_finite_differences():
         def kernel(rows):
             return np.exp(-((vectors[:, None] - rows) ** 2) @ np.exp(logs[0]))
 
-        short = 1 + learner.ROUNDING - signs * (weights @ kernel(bank.X) + intercept)
-        share = np.clip(short / (2 * learner.ROUNDING), 0, 1)
+        short = 1 + losses.ROUNDING - signs * (weights @ kernel(bank.X) + intercept)
+        share = np.clip(short / (2 * losses.ROUNDING), 0, 1)
         return (
-            (share * (short - learner.ROUNDING * share)).sum()
+            (share * (short - losses.ROUNDING * share)).sum()
             + 0.7 * learner.L1_SHARE * np.sqrt(weights**2 + 0.01).sum()
             + 0.7 * learner.NORM_SHARE / 2 * np.trace(weights @ kernel(vectors) @ weights.T)
             + banks.FEATURE_PRIOR / 2 * ((logs - logs.mean()) ** 2).sum()

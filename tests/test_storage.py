@@ -15,9 +15,18 @@ from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
-from leanmargin import MCMClassifier, load, save
+from leanmargin import (
+    LeastSquaresMCMClassifier,
+    MCMClassifier,
+    MCMFeatureSelector,
+    MCMForecaster,
+    MCMRegressor,
+    load,
+    save,
+)
 
 X, y = load_iris(return_X_y=True)
+METHODS = ("decision_function", "predict_proba", "predict", "transform")
 KEPT = Path(__file__).parent / "model_files"
 
 
@@ -29,7 +38,7 @@ def path(tmp_path):
 def assert_round_trip(model, rows, path):
     save(model, path)
     loaded = load(path)
-    for method in ("decision_function", "predict_proba", "predict"):
+    for method in filter(lambda name: hasattr(model, name), METHODS):
         expected = getattr(model, method)(rows)
         np.testing.assert_array_equal(getattr(loaded, method)(rows), expected, strict=True)
     return loaded
@@ -51,6 +60,32 @@ def test_a_classifier_comes_back_whole(settings, path):
     assert loaded.get_params() == model.get_params()
     np.testing.assert_equal(vars(loaded) | {"membership_": model.membership_}, vars(model))
     assert not hasattr(loaded, "membership_")
+
+
+@pytest.mark.parametrize(
+    ("model", "target"),
+    [
+        (MCMRegressor(n_vectors=4, membership="auto"), X[:, 0] * y),
+        (MCMRegressor("linear", epsilon=0.5), X[:, 0] * y),
+        (MCMClassifier(n_vectors=4), np.column_stack([y == 0, y > 0])),
+        (LeastSquaresMCMClassifier(n_vectors=8), y),
+        (LeastSquaresMCMClassifier("linear"), y == 1),
+        (MCMFeatureSelector(2), y),
+    ],
+)
+def test_the_rest_of_the_family_comes_back_whole(model, target, path):
+    loaded = assert_round_trip(model.fit(X, target), X, path)
+    np.testing.assert_equal(
+        vars(loaded), {k: v for k, v in vars(model).items() if k != "membership_"}
+    )
+    pipeline = make_pipeline(StandardScaler(), MCMFeatureSelector(2), clone(model))
+    assert_round_trip(pipeline.fit(X, target if target.dtype != float else y), X, path)
+
+
+def test_a_forecaster_goes_on_from_its_own_or_a_new_history(path):
+    model = MCMForecaster(horizon=3).fit(X[:, 2])
+    loaded = assert_round_trip(model, 7, path)
+    np.testing.assert_array_equal(loaded.predict(history=X[:, 0]), model.predict(history=X[:, 0]))
 
 
 @pytest.mark.parametrize("rows", [X.astype(np.float32), sparse.csr_array(X)])
@@ -123,7 +158,7 @@ def test_what_cannot_be_saved_is_named(path):
         save(make_pipeline(PCA(2), MCMClassifier("linear")).fit(X, y), path)
     with pytest.raises(TypeError, match="callable kernel"):
         save(MCMClassifier(lambda a, b: a @ b.T, n_vectors=None).fit(X, y), path)
-    with pytest.raises(TypeError, match="no classifier"):
+    with pytest.raises(TypeError, match="no MCM"):
         save(StandardScaler().fit(X), path)
     with pytest.raises(NotFittedError):
         save(MCMClassifier(), path)
@@ -202,8 +237,12 @@ def test_files_from_earlier_releases_give_the_same_answers(file):
     """These files stand for the ones that users hold. Add to them; never write them again."""
     expected = json.loads(file.with_stem("expected").read_text())[file.stem]
     rows = expected["rows"]
-    rows = pd.DataFrame(rows) if isinstance(rows, dict) else np.array(rows, dtype=float)
+    if isinstance(rows, list | dict):  # a forecaster takes a number of steps
+        rows = pd.DataFrame(rows) if isinstance(rows, dict) else np.array(rows, dtype=float)
     model = load(file)
+    if "values" in expected:
+        np.testing.assert_allclose(model.predict(rows), expected["values"], atol=1e-9)
+        return
     np.testing.assert_allclose(model.decision_function(rows), expected["scores"], atol=1e-9)
     np.testing.assert_allclose(model.predict_proba(rows), expected["probabilities"], atol=1e-9)
     assert model.predict(rows).tolist() == expected["labels"]

@@ -1,7 +1,7 @@
 """The plots that scikit-learn lacks.
 
 Each takes a fitted MCMClassifier, or a Pipeline that ends in one, draws on `ax` (by default,
-pyplot's current axis) and returns the axis.
+pyplot's current axis) and returns the axis. `plot_size_curve` also takes an MCMRegressor.
 """
 
 from typing import Any
@@ -30,7 +30,7 @@ def plot_boundary(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes
     points, labels = np.asarray(X, dtype=np.float64), np.asarray(y)
     if points.ndim != 2 or points.shape[1] != 2:
         raise ValueError(f"A boundary is drawn for two features, and X has shape {points.shape}.")
-    classifier, ax = _classifier(model), _axis(ax)
+    classifier, ax = _single_label(model), _axis(ax)
     vectors = _vectors_in_input_units(model, classifier)
     across, up = np.meshgrid(*(_span(values) for values in np.vstack([points, vectors]).T))
     grid: Any = np.column_stack([across.ravel(), up.ravel()])
@@ -68,13 +68,13 @@ def plot_margins(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
 
     A row's margin is its score for its own class.
     """
-    classifier, ax = _classifier(model), _axis(ax)
+    classifier, ax = _single_label(model), _axis(ax)
     classes, labels = classifier.classes_, np.asarray(y)
     if not np.isin(labels, classes).all():
         raise ValueError(f"y holds labels that the model lacks. It knows {classes.tolist()}.")
     truth, scores = np.searchsorted(classes, labels), model.decision_function(X)
     margins = (2 * truth - 1) * scores if scores.ndim == 1 else scores[np.arange(len(truth)), truth]
-    h = float(classifier.h_.max())
+    h = float(np.max(getattr(classifier, "h_", max(1, margins.max()))))
     edges = np.linspace(min(margins.min(), 0) - 0.05, max(margins.max(), h) + 0.05, 41).tolist()
 
     ax.axvspan(1, h, color="0.92", zorder=0)
@@ -94,17 +94,18 @@ def plot_margins(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_size_curve(model: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw held-out accuracy, with one standard error, at each size that "auto" tried."""
+    """Draw held-out accuracy or R², with one standard error, at each size that "auto" tried."""
     classifier = _classifier(model)
     if not hasattr(classifier, "size_curve_"):
         raise ValueError('This model tried no sizes. Fit a kernel model with n_vectors="auto".')
     ax, curve = _axis(ax), classifier.size_curve_
-    sizes, accuracy, error = curve["n_vectors"], curve["accuracy"], curve["accuracy_error"]
-    ax.fill_between(sizes, accuracy - error, np.minimum(accuracy + error, 1), alpha=0.2, lw=0)
-    ax.plot(sizes, accuracy, marker="o", markersize=4, label="held-out accuracy")
+    measure, title = ("r2", "R²") if "r2" in curve else ("accuracy", "accuracy")
+    sizes, figure, error = curve["n_vectors"], curve[measure], curve[f"{measure}_error"]
+    ax.fill_between(sizes, figure - error, np.minimum(figure + error, 1), alpha=0.2, lw=0)
+    ax.plot(sizes, figure, marker="o", markersize=4, label=f"held-out {title}")
     kept = classifier.n_vectors_
     ax.axvline(max(kept, 1), color="0.25", linewidth=1, linestyle="dashed", label=f"kept: {kept}")
-    ax.set(xscale="log", xlabel="Vectors", ylabel="Accuracy")
+    ax.set(xscale="log", xlabel="Vectors", ylabel=title.capitalize())
     ax.xaxis.set_major_locator(LogLocator(base=2))
     ax.xaxis.set_minor_locator(NullLocator())
     ax.xaxis.set_major_formatter("{x:g}")
@@ -117,6 +118,13 @@ def _classifier(model: Any) -> Any:
     check_is_fitted(model)
     last = model[-1] if isinstance(model, Pipeline) else model
     return getattr(last, "best_estimator_", getattr(last, "estimator_", last))
+
+
+def _single_label(model: Any) -> Any:
+    classifier = _classifier(model)
+    if not hasattr(classifier, "classes_") or getattr(classifier, "multilabel_", False):
+        raise ValueError("This plot needs a classifier with one class for each row.")
+    return classifier
 
 
 def _vectors_in_input_units(model: Any, classifier: Any) -> Array:

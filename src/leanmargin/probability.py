@@ -6,7 +6,7 @@ would move the point where the probability passes a half away from the decision 
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import expit, log_softmax, softmax
 
 from leanmargin.arrays import Array
 from leanmargin.model import winners
@@ -23,8 +23,14 @@ def probabilities(scores: Array, slopes: Array) -> Array:
     return result
 
 
+def label_probabilities(scores: Array, slopes: Array) -> Array:
+    """Return M x labels probabilities, each above a half exactly where its score is positive."""
+    chances = expit(np.clip(scores * np.where(scores > 0, slopes[1], slopes[0]), -36, 36))
+    return np.asarray(np.maximum(chances, (scores > 0) * np.nextafter(0.5, 1)))
+
+
 def fit_slopes(scores: Array, labels: Array, weights: Array) -> Array:
-    """Return the two slopes that minimise the log loss, with a weak prior that keeps them finite."""
+    """Return the two slopes that minimise the log loss, kept finite by a weak prior."""
     rows = slice(None, None, 1 + scores.size // MAX_VALUES)
     sides, labels, weights = _sides(scores[rows]), labels[rows], weights[rows]
     sides = np.ascontiguousarray(sides.transpose(0, 2, 1))

@@ -1,8 +1,9 @@
-"""A classification task: the programs, one class against the rest, that share a set of rows."""
+"""A task: the programs, one class or label against the rest, that share a set of rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from leanmargin.blocks import in_parallel
 from leanmargin.kernels import Kernel
 from leanmargin.model import Model
 from leanmargin.problem import Problem
-from leanmargin.solvers import Settings, Solution, solve
+from leanmargin.solvers import Settings, Solution, Status, solve
+from leanmargin.solvers.columns import Columns, WideProblem
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,17 @@ class Task:
         classes = np.arange(self.n_classes) if self.n_classes > 2 else np.array([1])
         return np.where(self.labels == classes[:, None], 1.0, -1.0)
 
-    def subset(self, rows: Array) -> "Task":
+    @property
+    def targets(self) -> Array:
+        """P x M: what each problem's scores aim at."""
+        return self.signs
+
+    @property
+    def strata(self) -> Array:
+        """The index of each row's kind. Samples and folds keep some rows of every kind."""
+        return self.labels
+
+    def subset(self, rows: Array) -> Self:
         return replace(
             self,
             X=self.X[rows],
@@ -50,7 +62,7 @@ class Task:
         )
 
     def solve_each(
-        self, solve_one: Callable[[int, Settings], Solution], settings: Settings
+        self, solve_one: Callable[[int, Settings], Solution], n_columns: int, settings: Settings
     ) -> list[Solution]:
         """Call `solve_one` for each problem, with progress that says which one it is."""
         count = len(self.signs)
@@ -61,6 +73,8 @@ class Task:
             def progress(message: str) -> None:
                 settings.progress(f"class {index + 1} of {count}, {message}")
 
+            if not np.ptp(self.signs[index]):
+                return _constant(self.signs[index], n_columns)
             return solve_one(index, replace(settings, progress=progress))
 
         # On few rows the time goes to the interpreter, which threads would only fight over.
@@ -78,7 +92,36 @@ class Task:
             problem = Problem(features, self.signs[index], self.costs, self.alpha)
             return solve(problem, settings, start)
 
-        return self.solve_each(solve_one, settings)
+        return self.solve_each(solve_one, features.shape[1], settings)
+
+    def solve_on_columns(self, columns: Columns, settings: Settings) -> list[Solution]:
+        """Solve every problem exactly on features that are too many to hold."""
+
+        def solve_one(index: int, settings: Settings) -> Solution:
+            return solve(WideProblem(columns, self.signs[index], self.costs, self.alpha), settings)
+
+        return self.solve_each(solve_one, columns.count, settings)
+
+
+@dataclass(frozen=True)
+class MultilabelTask(Task):
+    """Its `labels` are M x P truth values, and each column is a problem of two classes."""
+
+    @cached_property
+    def signs(self) -> Array:
+        return np.ascontiguousarray(np.where(self.labels.T, 1.0, -1.0))
+
+    @cached_property
+    def strata(self) -> Array:
+        """A row's kind is its rarest label."""
+        rarest = (self.labels / (1 + self.labels.sum(axis=0))).argmax(axis=1)
+        return np.asarray(np.unique(rarest, return_inverse=True)[1])
+
+
+def _constant(signs: Array, n_columns: int) -> Solution:
+    """A label that every row has, or none has, reaches the least objective without weights."""
+    zeros = np.zeros(len(signs))
+    return Solution(np.zeros(n_columns), signs[0], 1.0, zeros, zeros, 1.0, 1.0, Status.OPTIMAL, 0)
 
 
 @dataclass(frozen=True)
@@ -87,7 +130,7 @@ class Fit:
 
     Attributes:
         support: The rows that are its vectors, if they are rows.
-        size_curve: Held-out accuracy at each size tried, if the size was chosen.
+        size_curve: The held-out score at each size tried, if the size was chosen.
         held_out: Rows, and their scores under a model that was fitted without them.
     """
 

@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from leanmargin.arrays import Array, Matrix, dense
 from leanmargin.estimators.inputs import check_parameters, class_weights, per_row
 from leanmargin.kernels import Kernel, KernelFunction, column_moments, gamma_from_variances
-from leanmargin.membership import SCHEMES
+from leanmargin.membership import class_membership
 from leanmargin.problem import Problem
 
 MAX_WEIGHTS = 1000
@@ -104,7 +104,7 @@ def build_program(X: Any, y: Any, options: Options) -> Program:
     given = 1 if options.sample_weight is None else options.sample_weight
     weights = per_row(given, "sample_weight", len(y))
     trust = weights * class_weights(options.class_weight, classes, labels, weights)[labels]
-    trust *= _membership(options.membership, X, y, labels, weights)
+    trust *= _membership(options, X, y, labels, weights)
 
     kept = trust > 0
     classes, labels = np.unique(y[kept], return_inverse=True)
@@ -114,13 +114,7 @@ def build_program(X: Any, y: Any, options: Options) -> Program:
             "To set one class against the rest, pass `y == that_class`."
         )
     X = X[kept]
-    kernel = None
-    if options.kernel != "linear":
-        gamma = options.gamma
-        if isinstance(gamma, str):
-            gamma = gamma_from_variances(column_moments(X, weights[kept])[1], options.kernel)
-        widths = np.full(X.shape[1], float(gamma))
-        kernel = Kernel(options.kernel, widths, options.degree, options.coef0)
+    kernel = _kernel(options, X, weights[kept])
     return Program(options, X, classes, 2.0 * labels - 1, options.C * trust[kept], kernel)
 
 
@@ -151,10 +145,21 @@ def _check_size(n_rows: int, n_weights: int) -> None:
         )
 
 
-def _membership(scheme: Any, X: Array, y: Array, labels: Array, weights: Array) -> Array:
+def _kernel(options: Options, X: Array, weights: Array) -> Kernel | None:
+    if options.kernel == "linear":
+        return None
+    gamma = options.gamma
+    if isinstance(gamma, str):
+        gamma = gamma_from_variances(column_moments(X, weights)[1], options.kernel)
+    return Kernel(options.kernel, np.full(X.shape[1], float(gamma)), options.degree, options.coef0)
+
+
+def _membership(options: Options, X: Array, y: Array, labels: Array, weights: Array) -> Array:
+    scheme = options.membership
     if isinstance(scheme, str):
         found, kept = np.zeros(len(y)), weights > 0
-        found[kept] = SCHEMES[scheme](X[kept], labels[kept], weights[kept])
+        kernel = _kernel(options, X[kept], weights[kept])
+        found[kept] = class_membership(scheme, X[kept], labels[kept], weights[kept], kernel)
         return found
     values = scheme(X, y) if callable(scheme) else scheme
     return per_row(1 if values is None else values, "membership", len(y), most=1)

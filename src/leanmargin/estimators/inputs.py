@@ -15,6 +15,7 @@ from leanmargin.solvers import METHODS
 
 KERNELS = ("linear", "rbf", "poly", "laplacian", "precomputed")
 MAX_VECTORS = 4096
+MAX_LAGS = 2000
 
 
 def _named(value: object, names: Collection[str]) -> bool:
@@ -44,6 +45,17 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
         'a positive number, or float("inf") for the hard margin',
     ),
     "alpha": (lambda v: _named(v, ["auto"]) or _number(v, 0), '"auto" or a number from 0 up'),
+    "epsilon": (lambda v: _named(v, ["auto"]) or _positive(v), '"auto" or a positive number'),
+    "max_features": (lambda v: v is None or _count(v), "None or a whole number from 1 up"),
+    "lags": (
+        lambda v: _named(v, ["auto"]) or _count(v, MAX_LAGS),
+        f'"auto" or a whole number from 1 to {MAX_LAGS}',
+    ),
+    "horizon": (_count, "a whole number from 1 up"),
+    "half_life": (
+        lambda v: v is None or _named(v, ["auto"]) or _positive(v),
+        '"auto", None or a positive number of steps',
+    ),
     "gamma": (
         lambda v: _named(v, ["learn", "scale"]) or _positive(v),
         '"learn", "scale" or a positive number',
@@ -72,6 +84,12 @@ def check_parameters(parameters: dict[str, Any]) -> None:
     for name, (is_valid, wanted) in _RULES.items():
         if name in parameters and not is_valid(parameters[name]):
             raise ValueError(f"{name} must be {wanted}; got {parameters[name]!r}.")
+
+
+def forget_fit(estimator: Any) -> None:
+    """A fit of another kind may have left attributes that the next one lacks."""
+    for name in [name for name in vars(estimator) if name.endswith("_")]:
+        delattr(estimator, name)
 
 
 def as_matrix(X: Matrix) -> Matrix:

@@ -79,5 +79,5 @@ def _hashes(X: Matrix) -> Array:
 
     if sparse.issparse(X):
         totals = np.cumsum(mixed(np.append(0.0, X.data), np.append(odd[0], odd[X.indices])))
-        return np.diff(totals[X.indptr])
+        return np.asarray(np.diff(totals[X.indptr]))
     return stack_blocks(lambda rows: mixed(dense(X[rows]), odd).sum(axis=1), *X.shape)

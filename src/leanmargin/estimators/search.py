@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.stats import rankdata
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import StratifiedGroupKFold, check_cv
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.parallel import Parallel, delayed
 
 from leanmargin.arrays import Array, Matrix
@@ -102,15 +102,15 @@ class MCMClassifierCV(MCMClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search, then refit the best setting on all rows."""
         self._check_grid()
-        rows, labels = self._validate(X, y)
+        rows, labels = self._validate(X, y, multi_output=True)
         check_classification_targets(labels)
-        columns = {"y": labels, "groups": group_indices(groups, len(labels))}
+        columns = {"y": labels, "groups": group_indices(groups, rows.shape[0])}
         if sample_weight is not None:
-            columns["sample_weight"] = per_row(sample_weight, "sample_weight", len(labels))
-        grouped = groups is not None and isinstance(self.cv, int)
-        cv = (
-            StratifiedGroupKFold(self.cv) if grouped else check_cv(self.cv, labels, classifier=True)
-        )
+            columns["sample_weight"] = per_row(sample_weight, "sample_weight", rows.shape[0])
+        if groups is not None and isinstance(self.cv, int):
+            cv = (GroupKFold if is_multilabel(labels) else StratifiedGroupKFold)(self.cv)
+        else:
+            cv = check_cv(self.cv, labels, classifier=True)
         splits = list(cv.split(rows, labels, groups))
         paths = Parallel(n_jobs=self.n_jobs)(
             delayed(self._score_path)(gamma, rows, columns, train, test)
@@ -120,11 +120,11 @@ class MCMClassifierCV(MCMClassifier):
         self._summarise(np.reshape(paths, (len(splits), -1, 2)))
         best = self._classifier(**self.best_params_).fit(X, y, sample_weight, groups)
         self.best_estimator_ = best
-        vars(self).update({name: value for name, value in vars(best).items() if name.endswith("_")})
+        for name in [name for name in vars(best) if name.endswith("_")]:
+            setattr(self, name, getattr(best, name))
         return self
 
     def _check_grid(self) -> None:
-        check_parameters(self.get_params(deep=False))
         for name, values in ("C", self.Cs), ("alpha", self.alphas), ("gamma", self.gammas):
             if isinstance(values, str) or not np.iterable(values) or not len(values):
                 raise ValueError(f"{name}s must be a list of values to try; got {values!r}.")

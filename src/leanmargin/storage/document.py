@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
+from leanmargin.estimators.forecaster import MCMForecaster
+from leanmargin.estimators.selector import MCMFeatureSelector
 from leanmargin.files import atomic_path
 from leanmargin.storage.steps import from_record, to_record
 from leanmargin.tables.encoder import TableEncoder
@@ -32,8 +33,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted model to a file that every later release can load.
 
     `model` is an estimator, or a Pipeline that ends in one. The steps before it may be
-    StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler and SimpleImputer. Of a search, the
-    best estimator is saved. An interrupted write leaves the earlier file as it was.
+    StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler, SimpleImputer and MCMFeatureSelector.
+    Of a search, the best estimator is saved. An interrupted write leaves the earlier file intact.
     """
     write(Document(model), path)
 
@@ -61,8 +62,9 @@ def to_bytes(document: Document) -> bytes:
         "table": document.table,
         "model": _pipeline_record(model) if isinstance(model, Pipeline) else to_record(model),
     }
-    if not is_classifier(model):
-        raise TypeError("There is no classifier to save. A Pipeline must end in one.")
+    last = model[-1] if isinstance(model, Pipeline) else model
+    if not hasattr(last, "predict") and not isinstance(last, MCMFeatureSelector):
+        raise TypeError("There is no MCM to save. A Pipeline must end in one.")
     return json.dumps(content, allow_nan=False, separators=(",", ":")).encode() + b"\n"
 
 
@@ -107,11 +109,15 @@ def _pipeline(record: dict[str, Any]) -> Pipeline:
 
 def _try_out(model: Any) -> None:
     """Predict one row, so that steps that do not fit together fail now and not in use."""
+    if isinstance(model, MCMForecaster):
+        model.predict(1)
+        return
     first = model[0] if isinstance(model, Pipeline) else model
     first = getattr(first, "estimator_", first)
     row: Any = np.zeros((1, first.n_features_in_))
     if isinstance(first, TableEncoder):
         row = pd.DataFrame(row * np.nan, columns=first.feature_names_in_)
     with warnings.catch_warnings(action="ignore"):
-        model.predict(row)
-        model.predict_proba(row)
+        for method in ("transform", "predict", "predict_proba"):
+            if hasattr(model, method):
+                getattr(model, method)(row)

@@ -9,13 +9,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
+from leanmargin.estimators.base import BaseClassifier, BaseMachine
 from leanmargin.estimators.classifier import MCMClassifier
+from leanmargin.estimators.forecaster import MCMForecaster
 from leanmargin.estimators.inputs import check_parameters
+from leanmargin.estimators.least_squares import LeastSquaresMCMClassifier
+from leanmargin.estimators.regressor import MCMRegressor
+from leanmargin.estimators.selector import MCMFeatureSelector
 from leanmargin.storage.values import decode, encode
 from leanmargin.tables.columns import CategoryColumn, NumberColumn
 from leanmargin.tables.encoder import TableEncoder
@@ -29,14 +36,33 @@ class Layout:
 
 
 _INPUT = "n_features_in_ feature_names_in_"
+_KERNEL = "kernel C alpha gamma n_vectors membership degree coef0 random_state"
+_SOLVER = "solver verbose tol max_iter"
+_MODEL = (
+    f"{_INPUT} intercept_ coef_ vectors_ vector_weights_ gamma_ support_ n_vectors_ alpha_ "
+    "feature_importances_"
+)
+_SOLUTION = "n_iter_ converged_ h_ objective_ gap_ size_curve_"
+_CLASSES = "classes_ multilabel_ probability_slopes_"
 LAYOUTS = {
     "MCMClassifier": Layout(
-        MCMClassifier,
-        "kernel C alpha gamma n_vectors membership solver class_weight degree coef0 random_state "
-        "verbose tol max_iter",
-        f"{_INPUT} classes_ intercept_ coef_ vectors_ vector_weights_ gamma_ support_ n_vectors_ "
-        "probability_slopes_ alpha_ n_iter_ converged_ h_ objective_ gap_ feature_importances_ "
-        "size_curve_",
+        MCMClassifier, f"{_KERNEL} {_SOLVER} class_weight", f"{_MODEL} {_CLASSES} {_SOLUTION}"
+    ),
+    "MCMRegressor": Layout(
+        MCMRegressor, f"{_KERNEL} {_SOLVER} epsilon", f"{_MODEL} {_SOLUTION} epsilon_"
+    ),
+    "LeastSquaresMCMClassifier": Layout(
+        LeastSquaresMCMClassifier, f"{_KERNEL} class_weight", f"{_MODEL} {_CLASSES}"
+    ),
+    "MCMFeatureSelector": Layout(
+        MCMFeatureSelector,
+        "max_features C alpha membership class_weight",
+        f"{_INPUT} feature_importances_ alpha_",
+    ),
+    "MCMForecaster": Layout(
+        MCMForecaster,
+        "lags horizon half_life kernel C alpha n_vectors random_state",
+        "lags_ log_ difference_ history_ validation_error_",
     ),
     "FixedThresholdClassifier": Layout(
         FixedThresholdClassifier, "threshold pos_label response_method", ""
@@ -71,7 +97,7 @@ def to_record(step: Any) -> dict[str, Any]:
         )
     layout = LAYOUTS[kind]
     given = step.get_params(deep=False)
-    parameters = {name: given[name] for name in layout.parameters.split() if name in given}
+    parameters = _storable_settings({k: given[k] for k in layout.parameters.split() if k in given})
     record: dict[str, Any] = {"type": kind}
     if isinstance(step, FixedThresholdClassifier):
         record["estimator"] = to_record(getattr(step, "estimator_", step.estimator))
@@ -79,8 +105,8 @@ def to_record(step: Any) -> dict[str, Any]:
         check_is_fitted(step)
     fitted = {name: getattr(step, name) for name in layout.fitted.split() if hasattr(step, name)}
 
-    if isinstance(step, MCMClassifier):
-        parameters |= _storable_settings(step)
+    if isinstance(step, MCMForecaster):
+        record["regressor"] = [to_record(part) for part in step.regressor_]
     elif isinstance(step, SimpleImputer):
         parameters, fitted = _imputer_state(step, parameters, fitted)
     elif isinstance(step, TableEncoder):
@@ -111,30 +137,32 @@ def from_record(record: dict[str, Any]) -> Any:
         step.columns_ = [_column(fields) for fields in record["columns"]]
     for name, value in fitted.items():
         setattr(step, name, value)
-    if isinstance(step, MCMClassifier):
+    if isinstance(step, MCMForecaster):
+        step.regressor_ = make_pipeline(*map(from_record, record["regressor"]))
+    if isinstance(step, BaseMachine | MCMFeatureSelector | MCMForecaster):
         _check_shapes(step)
     return step
 
 
-def with_threshold(classifier: MCMClassifier, **parameters: Any) -> FixedThresholdClassifier:
+def with_threshold(classifier: BaseClassifier, **parameters: Any) -> FixedThresholdClassifier:
     """Give a fitted classifier an operating point, without fitting it again."""
     wrapper = FixedThresholdClassifier(classifier, **parameters)
     wrapper.estimator_ = classifier
     return wrapper
 
 
-def _storable_settings(classifier: MCMClassifier) -> dict[str, Any]:
-    if callable(classifier.kernel):
+def _storable_settings(parameters: dict[str, Any]) -> dict[str, Any]:
+    if callable(parameters.get("kernel")):
         raise TypeError(
             "A model file holds no code, so it cannot hold a callable kernel. Use a named kernel, "
             'or kernel="precomputed".'
         )
     # These two steer only the fit, so the scores lose nothing without them.
-    membership, seed = classifier.membership, classifier.random_state
-    return {
-        "membership": None if callable(membership) else membership,
-        "random_state": None if isinstance(seed, np.random.RandomState) else seed,
-    }
+    if callable(parameters.get("membership")):
+        parameters["membership"] = None
+    if isinstance(parameters.get("random_state"), np.random.RandomState):
+        parameters["random_state"] = None
+    return parameters
 
 
 def _imputer_state(
@@ -175,19 +203,26 @@ def _column(fields: dict[str, Any]) -> NumberColumn | CategoryColumn:
     return column
 
 
-def _check_shapes(model: MCMClassifier) -> None:
-    """NumPy would broadcast many wrong shapes into wrong scores without a word."""
-    n_problems = len(model.classes_) if len(model.classes_) > 2 else 1
-    width, count = model.n_features_in_, model.n_vectors_
+def _expected_shapes(model: Any) -> dict[str, tuple[int, ...]]:
+    if isinstance(model, MCMFeatureSelector):
+        return {"feature_importances_": (model.n_features_in_,)}
+    if isinstance(model, MCMForecaster):
+        return {"history_": (model.lags_,)}
+    width, count, n_problems = model.n_features_in_, model.n_vectors_, 1
+    if isinstance(model, BaseClassifier) and (len(model.classes_) > 2 or model._is_multilabel()):
+        n_problems = len(model.classes_)
     shapes: dict[str, tuple[int, ...]] = {"intercept_": (n_problems,)}
     if model.kernel == "linear":
-        shapes |= {"coef_": (n_problems, width)}
-    elif model.kernel == "precomputed":
-        shapes |= {"vector_weights_": (n_problems, count), "support_": (count,)}
-    else:
-        shapes |= {"vector_weights_": (n_problems, count), "vectors_": (count, width)}
-        shapes |= {"gamma_": (width,)}
-    for name, shape in shapes.items():
+        return shapes | {"coef_": (n_problems, width) if is_classifier(model) else (width,)}
+    shapes["vector_weights_"] = (n_problems, count)
+    if model.kernel == "precomputed":
+        return shapes | {"support_": (count,)}
+    return shapes | {"vectors_": (count, width), "gamma_": (width,)}
+
+
+def _check_shapes(model: Any) -> None:
+    """NumPy would broadcast many wrong shapes into wrong scores without a word."""
+    for name, shape in _expected_shapes(model).items():
         array = getattr(model, name)
         if array.shape != shape or not np.isfinite(array).all():
             raise ValueError(f"{name} should be finite and of shape {shape}")

@@ -79,7 +79,8 @@ class GaussianBank:
         ]
 
     def values(self, rows: Rows) -> Array:
-        return self._values(*self.parameters, rows)
+        vectors, log_widths = self.parameters
+        return self._values(vectors, log_widths, rows)
 
     def candidates(self, replica: int, which: Array, rows: Array) -> Array:
         log_widths = self.parameters[1][replica : replica + 1]

@@ -1,6 +1,6 @@
 """Growing and moving vectors, on a smooth stand-in for the linear program.
 
-The stand-in rounds the hinge and the L1 term, leaves h out, and adds the SVM's penalty w K w,
+The stand-in rounds the loss and the L1 term, leaves h out, and adds the SVM's penalty w K w,
 which makes a growing model approach a smooth function rather than fit noise. Its weights serve
 only to place the vectors and to judge sizes: the final ones come from the exact program.
 """
@@ -15,9 +15,9 @@ from leanmargin.arrays import Array
 from leanmargin.blocks import row_blocks
 from leanmargin.vectors.adam import descend
 from leanmargin.vectors.banks import Bank
+from leanmargin.vectors.losses import Loss, rounded_hinge
 from leanmargin.vectors.seeding import pick_columns
 
-ROUNDING = 0.5  # the hinge is quadratic for margins within this of 1
 L1_SHARE = 0.4  # of alpha
 NORM_SHARE = 0.8
 WEIGHT_RATE = 0.25
@@ -29,23 +29,25 @@ class Learner:
     """F replicas of one model. They differ in their costs, which are zero on rows held out.
 
     Args:
-        signs: P x M, with the rows in random order.
+        targets: P x M, with the rows in random order.
         costs: F x M, about one on average.
     """
 
     def __init__(
         self,
         bank: Bank,
-        signs: Array,
+        targets: Array,
         costs: Array,
         alpha: float,
         rng: np.random.Generator,
         progress: Callable[[str], None],
+        loss: Loss = rounded_hinge,
     ) -> None:
         self.bank, self.alpha, self.rng, self.progress = bank, alpha, rng, progress
-        self.signs, self.costs = signs.astype(np.float32), costs.astype(np.float32)
-        self.weights = np.zeros((len(costs), len(signs), 0), np.float32)
-        self.intercept = (self.costs @ self.signs.T / self.costs.sum(axis=1)[:, None])[:, :, None]
+        self.loss = loss
+        self.targets, self.costs = targets.astype(np.float32), costs.astype(np.float32)
+        self.weights = np.zeros((len(costs), len(targets), 0), np.float32)
+        self.intercept = (self.costs @ self.targets.T / self.costs.sum(axis=1)[:, None])[:, :, None]
         self.batches_taken = 0
 
     @property
@@ -59,7 +61,7 @@ class Learner:
 
     def scores(self) -> Array:
         """Return the F x P x M scores."""
-        blocks = row_blocks(self.signs.shape[1], len(self.costs) * self.size)
+        blocks = row_blocks(self.targets.shape[1], len(self.costs) * self.size)
         parts = [self.weights @ self.bank.values(rows) for rows in blocks]
         return np.asarray(np.concatenate(parts, axis=2) + self.intercept)
 
@@ -73,9 +75,8 @@ class Learner:
 
     def grow(self, size: int) -> None:
         """Add vectors at the rows that best explain each replica's errors."""
-        count, n_rows = size - self.size, self.signs.shape[1]
-        scores = self.scores()
-        residuals = self.costs[:, None] * self.signs * _error_shares(self.signs * scores)
+        count, n_rows = size - self.size, self.targets.shape[1]
+        residuals = self.costs[:, None] * self.loss(self.scores(), self.targets)
         rows = np.sort(self.rng.permutation(n_rows)[: max(SEEDING_ROWS, 8 * size)])
         added = []
         for replica, held in enumerate(self.bank.values(rows)):
@@ -93,7 +94,7 @@ class Learner:
 
     def train(self, steps: int) -> None:
         """Move vectors, widths and weights together."""
-        n_rows = self.signs.shape[1]
+        n_rows = self.targets.shape[1]
         n_batches = max(1, n_rows // BATCH_ROWS)
 
         def gradients(parameters: list[Array]) -> list[Array]:
@@ -113,10 +114,9 @@ class Learner:
         )
 
     def _gradients(self, rows: slice, n_batches: int) -> list[Array]:
-        weights, signs = self.weights, self.signs[:, rows]
+        weights = self.weights
         values, overlaps = self.bank.values(rows), self.bank.overlaps()
-        by_scores = _error_shares(signs * (weights @ values + self.intercept))
-        by_scores *= signs
+        by_scores = self.loss(weights @ values + self.intercept, self.targets[:, rows])
         by_scores *= -n_batches * self.costs[:, None, rows]
         by_weights = by_scores @ values.mT + NORM_SHARE * self.alpha * weights @ overlaps
         by_weights += L1_SHARE * self.alpha * weights / np.sqrt(weights * weights + 0.01)
@@ -127,25 +127,18 @@ class Learner:
         return [by_weights, by_intercept, *self.bank.gradients(rows, by_values, overlaps)]
 
     def _start_weights(self, rows: Array) -> None:
-        """Ridge regression on the signs: vectors without weight would feel no pull."""
+        """Ridge regression on the targets: vectors without weight would feel no pull."""
         values = self.bank.values(rows).astype(np.float64)
         costs = self.costs[:, None, rows] + 1e-30
         means = (values * costs).sum(axis=2, keepdims=True) / costs.sum(axis=2, keepdims=True)
         values -= means
         gram = (values * costs) @ values.mT
         ridge = 1e-3 * gram.diagonal(axis1=1, axis2=2).mean() + 0.3 * self.alpha + 1e-9
-        right = (values * costs) @ self.signs[:, rows].T
+        right = (values * costs) @ self.targets[:, rows].T
         self.weights = np.linalg.solve(gram + ridge * np.eye(self.size), right).mT.astype(
             np.float32
         )
         self.intercept = (self.intercept - self.weights @ means).astype(np.float32)
-
-
-def _error_shares(margins: Array) -> Array:
-    """Return the rounded hinge's downward slope, from 0 to 1, reusing the array."""
-    margins *= -0.5 / ROUNDING
-    margins += 0.5 + 0.5 / ROUNDING
-    return np.asarray(margins.clip(0, 1, out=margins))
 
 
 def _summed_over_problems(weights: Array, other: Array) -> Array:

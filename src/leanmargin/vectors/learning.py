@@ -7,11 +7,21 @@ import numpy as np
 from leanmargin.arrays import Array, dense, row_width
 from leanmargin.kernels import Kernel
 from leanmargin.model import Model
+from leanmargin.regression import RegressionTask
 from leanmargin.solvers import NotSeparableError, Settings
-from leanmargin.task import Fit, Task
+from leanmargin.task import Fit, MultilabelTask, Task
 from leanmargin.vectors.banks import Bank, GaussianBank, RowBank
 from leanmargin.vectors.learner import Learner
-from leanmargin.vectors.sizing import SIZES, SizeSearch, assign_folds, final_size
+from leanmargin.vectors.losses import Loss, relative_huber, rounded_hinge
+from leanmargin.vectors.sizing import (
+    SIZES,
+    ClassSearch,
+    LabelSearch,
+    SizeSearch,
+    TargetSearch,
+    assign_folds,
+    final_size,
+)
 
 SAMPLE_ROWS = 2**17
 SAMPLE_VALUES = 2**24
@@ -20,6 +30,13 @@ RARE_ROWS = 200
 """A sample keeps about this many rows of each class, or the whole class."""
 STAGE_SHARE = 0.4  # of the last stage's steps, for each stage before it
 HARD_COST = 30.0  # stands in for an infinite one while vectors are placed
+_CRITERIA: dict[type[Task], tuple[Loss, type[SizeSearch], int]] = {
+    Task: (rounded_hinge, ClassSearch, 100),
+    MultilabelTask: (rounded_hinge, LabelSearch, 100),
+    RegressionTask: (relative_huber, TargetSearch, 400),
+}
+"""Each task's loss, its judge of sizes, and the fewest steps that place its vectors well."""
+FARTHEST_TARGET = 10.0  # a wild target would otherwise decide the first weights, and the size
 
 
 @dataclass(frozen=True)
@@ -77,8 +94,12 @@ class Placer:
     ) -> None:
         self.kernel, self.learn_widths, self.rng = kernel, learn_widths, rng
         self.progress = settings.progress
-        self.rows, chances = _sample(task, rng)
+        self.loss, self.search_type, self.least_steps = _CRITERIA[type(task)]
+        self.rows, chances = sample_rows(task, rng)
         self.sample = task.subset(self.rows)
+        if isinstance(task, RegressionTask):
+            tame = self.sample.labels.clip(-FARTHEST_TARGET, FARTHEST_TARGET)
+            self.sample = replace(self.sample, labels=tame)
         self.weights = self.sample.weights / chances
         hard = np.isinf(task.costs[0])
         costs = HARD_COST * self.weights if hard else self.sample.costs / chances
@@ -102,16 +123,16 @@ class Placer:
         return self._placement(learner)
 
     def _search(self) -> Placement:
-        folds, n_replicas = assign_folds(self.sample.labels, self.sample.groups, self.rng)
+        folds, n_replicas = assign_folds(self.sample.strata, self.sample.groups, self.rng)
         learner = self._learner(self.costs * (folds != np.arange(n_replicas)[:, None]))
         held = np.flatnonzero(folds < n_replicas)
-        search = SizeSearch(self.sample.labels[held], self.weights[held])
+        search = self.search_type(self.sample.labels[held], self.weights[held], self.costs[held])
         snapshots = {}
         largest = min(learner.largest_size, max(12, len(self.rows) // 3))
         for size in sorted({min(size, largest) for size in SIZES}):
             self._grow(learner, size)
             trial = search.record(size, dense(learner.scores()[folds[held], :, held]))
-            self.progress(f"{size} vectors: held-out accuracy {trial.accuracy:.1%}")
+            self.progress(f"{size} vectors: held-out {search.measure} {trial.figure:.1%}")
             snapshots[size] = learner.replica(0, self.costs)
             if search.is_finished:
                 break
@@ -128,7 +149,8 @@ class Placer:
             bank = GaussianBank(self.sample.X, self.kernel, len(costs), self.learn_widths)
         else:
             bank = RowBank(self.sample.X, self.kernel, len(costs))
-        return Learner(bank, self.sample.signs, costs, self.alpha, self.rng, self.progress)
+        targets = self.sample.targets
+        return Learner(bank, targets, costs, self.alpha, self.rng, self.progress, self.loss)
 
     def _grow(self, learner: Learner, size: int) -> None:
         learner.grow(size)
@@ -146,13 +168,15 @@ class Placer:
         return Placement(Model(weights, intercept, kernel, vectors), support)
 
     def _steps(self, size: int) -> int:
-        return int(np.clip(len(self.rows) / 4, 100, 1000) * max(1, size / 32) ** 0.25)
+        return int(np.clip(len(self.rows) / 4, self.least_steps, 1000) * max(1, size / 32) ** 0.25)
 
 
-def _sample(task: Task, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Return rows in random order, and the chance that each had of being drawn."""
-    n_rows = len(task.labels)
-    most = min(SAMPLE_ROWS, max(4096, SAMPLE_VALUES // row_width(task.X)))
-    chances = np.clip(RARE_ROWS / np.bincount(task.labels), min(1, most / n_rows), 1)
-    rows = rng.permutation(np.flatnonzero(rng.random(n_rows) < chances[task.labels]))
-    return rows, chances[task.labels[rows]]
+def sample_rows(
+    task: Task, rng: np.random.Generator, most: int = SAMPLE_ROWS
+) -> tuple[Array, Array]:
+    """Return about `most` rows at most, in random order, and each one's chance of being drawn."""
+    strata = task.strata
+    most = min(most, max(4096, SAMPLE_VALUES // row_width(task.X)))
+    chances = np.clip(RARE_ROWS / np.bincount(strata), min(1, most / len(strata)), 1)
+    rows = rng.permutation(np.flatnonzero(rng.random(len(strata)) < chances[strata]))
+    return rows, chances[strata[rows]]

@@ -7,8 +7,7 @@ import numpy as np
 from leanmargin.arrays import Array, Matrix
 from leanmargin.blocks import sum_blocks
 from leanmargin.kernels import Kernel
-from leanmargin.solvers import Settings, Solution, solve
-from leanmargin.solvers.columns import WideProblem
+from leanmargin.solvers import Settings
 from leanmargin.task import Fit, Task
 
 MAX_ROWS = 100_000
@@ -51,9 +50,5 @@ def fit_on_training_rows(task: Task, kernel: Kernel, settings: Settings) -> Fit:
             f"n_vectors=None with alpha={task.alpha:g} takes at most {limit:,} distinct rows, and "
             f'there are {columns.count:,}. Use n_vectors="auto" or a number, with alpha above 0.'
         )
-
-    def solve_one(index: int, settings: Settings) -> Solution:
-        return solve(WideProblem(columns, task.signs[index], task.costs, task.alpha), settings)
-
-    solutions = task.solve_each(solve_one, settings)
+    solutions = task.solve_on_columns(columns, settings)
     return Fit.on_vectors(solutions, kernel, task.X, np.arange(columns.count))

@@ -1,6 +1,7 @@
 """How many vectors: the fewest whose held-out score is within a tolerance of the best."""
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
@@ -13,6 +14,9 @@ FOLDS = 5
 ENOUGH_HELD_OUT = 4000
 VECTOR_PRICE = 4e-5
 """The accuracy that each vector must add: 0.4 points for a hundred, with two classes."""
+ERROR_PRICE = 1e-3
+"""The share of the squared error that each vector of a regressor must remove."""
+NEGLIGIBLE_ERROR = 0.01  # of the targets' variance
 
 
 def final_size(chosen: int) -> int:
@@ -38,32 +42,35 @@ def assign_folds(labels: Array, groups: Array, rng: np.random.Generator) -> tupl
 
 @dataclass(frozen=True)
 class Trial:
-    """One size, and its scores on the held-out rows."""
+    """One size, its scores on the held-out rows, and the figure to report with its error."""
 
     size: int
     scores: Array
-    accuracy: float
+    figure: float
+    error: float
     merit: float
 
 
-class SizeSearch:
-    """Judges the sizes tried so far, on held-out rows with these labels and weights."""
+class SizeSearch(ABC):
+    """Judges the sizes tried so far, on held-out rows with these labels.
 
-    def __init__(self, labels: Array, weights: Array) -> None:
-        self.labels, self.shares = labels, weights / weights.sum()
+    Figures are reported by the rows' weights. Sizes are ranked by their costs, so that a row of
+    low membership has as little say here as in the fit.
+    """
+
+    measure: str
+    tolerance: float
+
+    def __init__(self, labels: Array, weights: Array, costs: Array) -> None:
+        self.labels, self.shares, self.says = labels, weights / weights.sum(), costs / costs.sum()
         self.trials: list[Trial] = []
         self.effective_rows = 1 / (self.shares @ self.shares)
-        # Few rows cannot tell small differences apart; a rare class must still count.
-        minority = 1 - np.bincount(labels, self.shares).max()
-        self.tolerance = min(np.clip(0.1 / self.effective_rows**0.5, 1e-3, 6e-3), 0.05 * minority)
-        self.price = VECTOR_PRICE * min(1.0, 10 * minority)
+
+    @abstractmethod
+    def judge(self, size: int, scores: Array) -> Trial: ...
 
     def record(self, size: int, scores: Array) -> Trial:
-        """Accuracy moves in jumps, so sizes are ranked by its smooth cousin, the Brier score."""
-        accuracy = float(self.shares @ (winners(scores) == self.labels))
-        brier = 2 * self.shares @ expit(-1.5 * _leads(scores, self.labels)) ** 2
-        merit = -brier - self.price * size / scores.shape[1] ** 0.5
-        self.trials.append(Trial(size, scores, accuracy, merit))
+        self.trials.append(self.judge(size, scores))
         return self.trials[-1]
 
     @property
@@ -79,12 +86,59 @@ class SizeSearch:
         return size >= max(patience, 3 * chosen) or (size >= 50 and size > chosen)
 
     def curve(self) -> dict[str, Array]:
-        accuracy = np.array([trial.accuracy for trial in self.trials]).clip(0, 1)
         return {
             "n_vectors": np.array([trial.size for trial in self.trials]),
-            "accuracy": accuracy,
-            "accuracy_error": np.sqrt(accuracy * (1 - accuracy) / self.effective_rows),
+            self.measure: np.array([trial.figure for trial in self.trials]),
+            f"{self.measure}_error": np.array([trial.error for trial in self.trials]),
         }
+
+
+class ClassSearch(SizeSearch):
+    measure = "accuracy"
+
+    def __init__(self, labels: Array, weights: Array, costs: Array) -> None:
+        super().__init__(labels, weights, costs)
+        # Few rows cannot tell small differences apart; a rare class must still count.
+        minority = 1 - np.bincount(labels, self.shares).max()
+        self.tolerance = min(np.clip(0.1 / self.effective_rows**0.5, 1e-3, 6e-3), 0.05 * minority)
+        self.price = VECTOR_PRICE * min(1.0, 10 * minority)
+
+    def judge(self, size: int, scores: Array) -> Trial:
+        """Accuracy moves in jumps, so sizes are ranked by its smooth cousin, the Brier score."""
+        accuracy = min(1.0, float(self.shares @ (winners(scores) == self.labels)))
+        brier = 2 * self.says @ expit(-1.5 * _leads(scores, self.labels)) ** 2
+        merit = -brier - self.price * size / scores.shape[1] ** 0.5
+        error = np.sqrt(accuracy * (1 - accuracy) / self.effective_rows)
+        return Trial(size, scores, accuracy, error, merit)
+
+
+class LabelSearch(ClassSearch):
+    """Each label of each row counts as one answer of yes or no."""
+
+    def __init__(self, labels: Array, weights: Array, costs: Array) -> None:
+        weights, costs = np.repeat([weights, costs], labels.shape[1], axis=1)
+        super().__init__(labels.ravel().astype(np.intp), weights, costs)
+        self.price /= labels.shape[1] ** 0.5
+        # Where labels are rare, answering no is nearly always right, and small gains are the gains.
+        self.tolerance *= min(1.0, 4 * self.shares @ self.labels)
+
+    def judge(self, size: int, scores: Array) -> Trial:
+        return replace(super().judge(size, scores.reshape(-1, 1)), scores=scores)
+
+
+class TargetSearch(SizeSearch):
+    """Sizes are ranked by the logarithm of the squared error, so gains count in proportion."""
+
+    measure = "r2"
+    tolerance = 0.02
+
+    def judge(self, size: int, scores: Array) -> Trial:
+        variance = self.shares @ (self.labels - self.shares @ self.labels) ** 2
+        squares = (scores[:, 0] - self.labels) ** 2 / max(variance, 1e-12)
+        unexplained = float(self.shares @ squares)
+        error = np.sqrt(self.shares @ (squares - unexplained) ** 2 / self.effective_rows)
+        merit = -np.log(self.says @ squares + NEGLIGIBLE_ERROR) - ERROR_PRICE * size
+        return Trial(size, scores, 1 - unexplained, error, merit)
 
 
 def _leads(scores: Array, labels: Array) -> Array:

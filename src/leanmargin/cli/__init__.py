@@ -8,6 +8,7 @@ import typer
 
 from leanmargin.cli.demo import demo
 from leanmargin.cli.evaluate import evaluate
+from leanmargin.cli.export import export
 from leanmargin.cli.messages import explaining_errors
 from leanmargin.cli.predict import predict
 from leanmargin.cli.simulate import simulate
@@ -24,6 +25,7 @@ app.command()(explaining_errors(demo))
 app.command()(explaining_errors(train))
 app.command()(explaining_errors(predict))
 app.command()(explaining_errors(evaluate))
+app.command()(explaining_errors(export))
 app.command()(explaining_errors(simulate))
 
 

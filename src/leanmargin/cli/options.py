@@ -19,6 +19,12 @@ class DateOrder(StrEnum):
     MONTH_FIRST = "month-first"
 
 
+class Precision(StrEnum):
+    FLOAT32 = "float32"
+    INT8 = "int8"
+    FIXED = "fixed"
+
+
 TablePath = Annotated[
     Path,
     typer.Argument(

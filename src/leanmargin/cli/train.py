@@ -7,10 +7,11 @@ import typer
 
 from leanmargin import MCMClassifier
 from leanmargin.cli import options
+from leanmargin.cli.budget import Budget
 from leanmargin.cli.dataset import Roles, read_dataset
 from leanmargin.cli.evaluation.operating_point import Goal, Metric
 from leanmargin.cli.evaluation.wording import score_table, scores_json, verdict
-from leanmargin.cli.messages import say, say_json, say_table, warn, warnings_shown
+from leanmargin.cli.messages import counted, say, say_json, say_table, warn, warnings_shown
 from leanmargin.cli.reading import open_table
 from leanmargin.cli.training import Trained, train_model
 from leanmargin.estimators.inputs import check_parameters
@@ -24,6 +25,10 @@ def _column(text: str, *flags: str) -> Any:
 
 def _point(text: str, **settings: Any) -> Any:
     return typer.Option(help=text, rich_help_panel="Operating point, for two classes", **settings)
+
+
+def _flash(text: str, **settings: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel="A budget of flash, for export to C", **settings)
 
 
 def _setting(text: str, *flags: str) -> Any:
@@ -57,6 +62,12 @@ def train(
     sensitivity: Annotated[
         float | None, _point("Choose the threshold that finds this share, such as 0.9.")
     ] = None,
+    max_bytes: Annotated[
+        int | None, _flash("Find the best model whose code and constants fit in this.", min=1)
+    ] = None,
+    precision: Annotated[
+        options.Precision | None, _flash("Plan for this; fixed suits chips without floats.")
+    ] = None,
     kernel: Annotated[str | None, _setting("rbf (default), linear, poly or laplacian.")] = None,
     n_vectors: Annotated[
         str | None, _setting("The most vectors, auto (default), or none for the papers' form.")
@@ -83,6 +94,9 @@ def train(
     """Train a model on a table, and say how well it does on rows that it has not seen."""
     options.check_outputs([output, report], [table])
     goal = _goal(metric, sensitivity)
+    if precision and not max_bytes:
+        raise ValueError("--precision plans a budget. Add --max-bytes, or give it to `export`.")
+    budget = Budget(max_bytes, precision and precision.value) if max_bytes else None
     classifier = _classifier(
         kernel=kernel,
         n_vectors=n_vectors,
@@ -106,7 +120,7 @@ def train(
     with open_table(table, hints) as opened:
         data = read_dataset(opened, roles)
 
-    trained = train_model(data, classifier, positive, goal, seed)
+    trained = train_model(data, classifier, positive, goal, seed, budget)
     if trained.holds_records:
         warn(
             "The model's vectors are training rows, so the model file and the report hold real "
@@ -167,6 +181,11 @@ def _print(trained: Trained, output: Path | None, report: Path | None) -> None:
     say()
     say(verdict(validation.scores))
     say(f"Model: {trained.describe_model()}, fitted on all rows in {trained.fit_seconds:.2f} s.")
+    if export := trained.document.table.get("export"):
+        say(
+            f"As C in {export['precision']}: {counted(export['features'], 'feature')}, at most "
+            f"{export['flash_bytes']:,} of the {export['max_bytes']:,} bytes of flash allowed."
+        )
     say(f"Saved to {output}." if output else "Not saved: to keep it, add -o MODEL.")
     if report:
         say(f"Report: {report}")
@@ -187,6 +206,7 @@ def _as_json(trained: Trained) -> dict[str, Any]:
         "vectors": trained.classifier.n_vectors_,
         "vectors_are_training_rows": trained.holds_records,
         "bytes": trained.n_bytes,
+        "export": trained.document.table.get("export"),
         "fit_seconds": trained.fit_seconds,
         "warnings": warnings_shown,
     }

@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from leanmargin import MCMClassifier
 from leanmargin.arrays import Array
+from leanmargin.cli.budget import Budget
 from leanmargin.cli.dataset import Dataset
 from leanmargin.cli.evaluation.operating_point import Goal
 from leanmargin.cli.evaluation.splits import plan_splits
@@ -35,6 +36,7 @@ class Trained:
     positive: Any  # the label, with two classes
     goal: Goal | None
     fit_seconds: float
+    budget: Budget | None
 
     @property
     def document(self) -> Document:
@@ -46,9 +48,11 @@ class Trained:
                 pos_label=self.positive,
                 response_method="predict_proba",
             )
-        roles = self.data.roles
+        roles, pipeline = self.data.roles, Pipeline([("table", self.encoder), ("mcm", last)])
         table = {"target": roles.target, "id": roles.identifier, "positive": self.positive}
-        return Document(Pipeline([("table", self.encoder), ("mcm", last)]), table)
+        if self.budget is not None:
+            table["export"] = self.budget.spent_on(pipeline)
+        return Document(pipeline, table)
 
     @property
     def n_bytes(self) -> int:
@@ -89,7 +93,12 @@ class Trained:
 
 
 def train_model(
-    data: Dataset, classifier: MCMClassifier, positive: str | None, goal: Goal | None, seed: int
+    data: Dataset,
+    classifier: MCMClassifier,
+    positive: str | None,
+    goal: Goal | None,
+    seed: int,
+    budget: Budget | None = None,
 ) -> Trained:
     classes, counts = np.unique(data.labels, return_counts=True)
     if len(classes) > 2 and (positive or goal):
@@ -104,14 +113,16 @@ def train_model(
     quiet = classifier.verbose or not console.is_terminal
     with Progress(console=console, transient=True, disable=quiet) as progress:
         task = progress.add_task("Fitting", total=1 + sum(map(len, plan.rounds)))
-        validation = validate(data, classifier, plan, index, goal, lambda: progress.advance(task))
+        validation = validate(
+            data, classifier, plan, index, goal, budget, lambda: progress.advance(task)
+        )
         encoder = clone(data.encoder)
         X = encoder.fit_transform(data.features)
         start = time.perf_counter()
-        fitted = fit_classifier(classifier, X, data, np.arange(len(X)))
+        fitted = fit_classifier(classifier, encoder, X, data, np.arange(len(X)), budget)
         seconds = time.perf_counter() - start
     label = None if index is None else classes.tolist()[index]
-    return Trained(data, encoder, fitted, validation, label, goal, seconds)
+    return Trained(data, encoder, fitted, validation, label, goal, seconds, budget)
 
 
 def positive_index(classes: Array, positive: Any, counts: Array) -> int | None:

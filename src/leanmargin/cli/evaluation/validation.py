@@ -11,10 +11,13 @@ from sklearn.linear_model import LogisticRegression
 
 from leanmargin import MCMClassifier
 from leanmargin.arrays import Array
+from leanmargin.cli.budget import Budget, fit_within
 from leanmargin.cli.dataset import Dataset
 from leanmargin.cli.evaluation.operating_point import Goal
 from leanmargin.cli.evaluation.scores import Predictions, Scores, score
 from leanmargin.cli.evaluation.splits import Plan, Split, internal_groups
+from leanmargin.export.budget import Rows
+from leanmargin.tables import TableEncoder
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,20 @@ class Validation:
     threshold: float | None
 
 
-def fit_classifier(classifier: MCMClassifier, X: Array, data: Dataset, rows: Array) -> Any:
+def fit_classifier(
+    classifier: MCMClassifier,
+    encoder: TableEncoder,
+    X: Array,
+    data: Dataset,
+    rows: Array,
+    budget: Budget | None,
+) -> Any:
     """Fit a copy of the classifier on X, which holds these rows of the data, encoded."""
     weights = None if data.weights is None else data.weights[rows]
-    return clone(classifier).fit(X, data.labels[rows], weights, internal_groups(data, rows))
+    training = Rows(X, data.labels[rows], weights, internal_groups(data, rows))
+    if budget is None:
+        return clone(classifier).fit(*training)
+    return fit_within(budget, encoder, classifier, training)
 
 
 def validate(
@@ -38,6 +51,7 @@ def validate(
     plan: Plan,
     positive: int | None,
     goal: Goal | None,
+    budget: Budget | None,
     on_fit: Callable[[], None],
 ) -> Validation:
     ours: list[list[Predictions]] = []
@@ -45,7 +59,7 @@ def validate(
     for splits in plan.rounds:
         tested = []
         for split in splits:
-            tested.append(_test(data, classifier, split))
+            tested.append(_test(data, classifier, split, budget))
             on_fit()
         ours.append([fold for fold, _ in tested])
         linear.append([fold for _, fold in tested])
@@ -67,17 +81,18 @@ def validate(
 
 
 def _test(
-    data: Dataset, classifier: MCMClassifier, split: Split
+    data: Dataset, classifier: MCMClassifier, split: Split, budget: Budget | None
 ) -> tuple[Predictions, Predictions]:
     train, test = split
     weights = np.ones(len(data.labels)) if data.weights is None else data.weights
     classes = np.unique(data.labels)
-    encoded = clone(data.encoder).fit(data.features.iloc[train]).transform(data.features)
+    encoder = clone(data.encoder).fit(data.features.iloc[train])
+    encoded = encoder.transform(data.features)
     seen, rows = encoded[train], encoded[test]
     del encoded
     # The final fit repeats any warning that concerns the model that the user gets.
     with warnings.catch_warnings(action="ignore"):
-        fitted = fit_classifier(classifier, seen, data, train)
+        fitted = fit_classifier(classifier, encoder, seen, data, train, budget)
         linear = LogisticRegression(class_weight=classifier.class_weight, max_iter=300).fit(
             seen, data.labels[train], sample_weight=weights[train] / weights[train].mean()
         )

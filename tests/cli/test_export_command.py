@@ -1,0 +1,108 @@
+import os
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_iris, make_classification
+
+from benchmarks.flash_toolchain import Host, link
+from leanmargin import MCMClassifier, load, save
+
+needs_compilers = pytest.mark.skipif(
+    not (shutil.which("gcc") and shutil.which("arm-none-eabi-gcc")) and not os.environ.get("CI"),
+    reason="needs gcc and arm-none-eabi-gcc",
+)
+TRAIN = ["train", "clinic.csv", "--target", "outcome", "--id", "record", "-o", "model.json"]
+
+
+@pytest.fixture
+def trained(run, clinic):
+    clinic.to_csv("clinic.csv", index=False)
+    run(*TRAIN, "--n-vectors", 3, "--sensitivity", 0.99)
+
+
+@needs_compilers
+@pytest.mark.usefixtures("trained")
+def test_a_raw_row_with_the_headers_constants_gives_the_models_label(run, clinic):
+    said = run("export", "model.json", "clinic.csv", "-o", "model.h").stdout
+    assert re.search(r"Flash: .*\nRAM: .*\nOperations: .*\nAgrees .* 120 of 120 rows", said)
+    header = Path("model.h").read_text()
+    constants = {name: int(value) for name, value in re.findall(r"MODEL_(\w+) (\d+) /", header)}
+    words = {"Nord": "NORD", "Süd": "SUD", "New York": "NEW_YORK"}
+    x = np.zeros((120, 4))
+    x[:, constants["X_VISIT"]] = (clinic["visit"] - pd.Timestamp(0)).dt.days
+    x[:, constants["X_DOSE"]], x[:, constants["X_INCOME"]] = clinic["dose"], clinic["income"]
+    x[:, constants["X_SITE"]] = [constants[f"IS_SITE_{words[site]}"] for site in clinic["site"]]
+    model = load("model.json")
+    assert (model.classes_[Host(header).predict(x).astype(int)] == model.predict(clinic)).all()
+
+
+@pytest.mark.usefixtures("trained")
+def test_formats_and_their_refusals(run, clinic):
+    assert run.json("export", "model.json", "clinic.csv", "-o", "model.onnx")["agreement"] == 1
+    assert "prediction = 'well' if" in run("export", "model.json", "--format", "formula").stdout
+    piped = run("export", "model.json", "--name", "ward", "--self-test")
+    assert piped.stdout.endswith("#endif\n")
+    assert "ward_self_test" in piped.stdout
+    assert "Flash" in piped.stderr
+
+    assert "-o FILE" in run.error("export", "model.json", "--format", "onnx")
+    assert "for C" in run.error("export", "model.json", "-o", "m.onnx", "--precision", "int8")
+    assert "identifier" in run.error("export", "model.json", "--name", "a-b", "-o", "m.h")
+    assert "in use" in run.error("export", "model.json", "-o", "model.json")
+    clinic.drop(columns="dose").to_csv("short.csv", index=False)
+    assert "dose" in run.error("export", "model.json", "short.csv", "-o", "m.h")
+    assert not Path("m.h").exists()
+
+
+def test_saturation_and_disagreement_are_reported(run):
+    X, y = load_iris(return_X_y=True)
+    save(MCMClassifier("linear").fit(X, y), "model.json")
+    far = X * np.random.default_rng(0).choice([1, 1e3, 1e5], X.shape)
+    pd.DataFrame(far, columns=list("abcd")).to_csv("far.csv", index=False)
+    result = run.json("export", "model.json", "far.csv", "--precision", "fixed", "-o", "m.h")
+    assert result["agreement"] < 0.99
+    assert re.search("beyond its 16-bit.*agrees with Python on only", " ".join(result["warnings"]))
+
+
+@needs_compilers
+@pytest.mark.parametrize(
+    ("n_classes", "max_bytes", "precision"), [(2, 560, None), (3, 640, "fixed"), (2, 9000, None)]
+)
+def test_a_budget_holds_when_linked(run, n_classes, max_bytes, precision):
+    X, y = make_classification(
+        5200, 24, n_informative=4, n_redundant=0, n_classes=n_classes, shuffle=False, random_state=0
+    )
+    pd.DataFrame(X).add_prefix("c").assign(y=y).to_csv("wide.csv", index=False)
+    options = [
+        "--max-bytes",
+        max_bytes,
+        "--n-vectors",
+        16,
+        *["--precision", precision] * bool(precision),
+    ]
+    result = run.json("train", "wide.csv", "--target", "y", "-o", "model.json", *options)
+    exported = run.json("export", "model.json", "wide.csv", "-o", "model.h")
+    linked = link(Path("model.h").read_text(), "int16" if precision else "float32")["flash"]
+
+    assert linked <= exported["flash_bytes"] == result["export"]["flash_bytes"] <= max_bytes
+    assert exported["precision"] == (precision or ("float32" if max_bytes > 5000 else "int8"))
+    assert exported["agreement"] >= 0.998
+    accuracy, linear = (result[key]["accuracy"]["value"] for key in ("scores", "linear_scores"))
+    assert accuracy > linear + 0.03
+    if max_bytes < 1000:
+        assert result["export"]["features"] < 12
+        larger = run.json("export", "model.json", "--precision", "float32", "-o", "model.h")
+        assert "budget" in larger["warnings"][0]
+
+
+def test_a_budget_on_a_small_table(run, clinic):
+    clinic.to_csv("clinic.csv", index=False)
+    said = run(*TRAIN, "--n-vectors", 4, "--max-bytes", 2048, "--report", "report.html").stdout
+    assert "of the 2,048 bytes of flash" in said
+    least = re.search(r"at least (\d+)", run.error(*TRAIN, "--max-bytes", 50, "--n-vectors", 2))
+    assert 100 < int(least[1]) < 600
+    assert "--max-bytes" in run.error(*TRAIN, "--precision", "int8")

@@ -18,6 +18,7 @@ from leanmargin.model import Model
 from leanmargin.problem import Problem
 from leanmargin.solvers import Settings, Solution, solve
 from leanmargin.solvers.columns import Columns, WideProblem
+from leanmargin.sources import StreamedProblem
 from leanmargin.task import Fit, Task
 
 TUBE_FACTOR = 1.3  # epsilon over the mean error: about two rows in three then lie outside the tube
@@ -63,15 +64,25 @@ class RegressionTask(Task):
     def strata(self) -> Array:
         return np.zeros(len(self.labels), dtype=np.intp)
 
-    def solve_on(
-        self, features: Matrix, settings: Settings, guess: Model | None = None
-    ) -> list[Solution]:
-        problem = tube_problem(features, self.labels, self.costs, self.epsilon, self.alpha)
+    def standardised(self, center: float, scale: float) -> "RegressionTask":
+        whole = self.whole and self.whole.rescaled(units=(center, scale))
+        return replace(self, labels=(self.labels - center) / scale, whole=whole)
+
+    def problem(self, features: Matrix, index: int) -> Problem:
+        return tube_problem(features, self.labels, self.costs, self.epsilon, self.alpha)
+
+    def _solve(
+        self,
+        problem: Problem | StreamedProblem,
+        settings: Settings,
+        guess: Model | None,
+        index: int,
+    ) -> Solution:
         start = None
         if guess:
             factor = -GUESSED_ETA / self.epsilon
             start = np.append(factor * guess.weights[0], GUESSED_ETA), factor * guess.intercept[0]
-        return [as_predictor(solve(problem, settings, start), self.epsilon)]
+        return as_predictor(solve(problem, settings, start), self.epsilon)
 
     def solve_on_columns(self, columns: Columns, settings: Settings) -> list[Solution]:
         no_features = np.zeros((len(self.labels), 0))

@@ -62,6 +62,18 @@ class Block:
 
 
 @dataclass(frozen=True)
+class Whole:
+    """A table, and how to read a block of it as rows that count, with labels and costs."""
+
+    rows: Rows
+    read: Callable[[Block], Block]
+
+    def rescaled(self, cost: float = 1.0, units: tuple[float, float] | None = None) -> "Whole":
+        """Multiply the costs, and give numeric labels a new centre and scale."""
+        return Whole(self.rows, partial(_rescaled, self.read, cost, units))
+
+
+@dataclass(frozen=True)
 class StreamedProblem:
     """A program that is built anew, block by block, on every pass.
 
@@ -116,6 +128,14 @@ def stacked(problems: list[Problem]) -> Problem:
 def scattered(numbers: Array) -> Array:
     """Map row numbers evenly onto [0, 1), so that no order in a table biases a sample of it."""
     return np.asarray(numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) / 2.0**64)
+
+
+def _rescaled(
+    read: Callable[[Block], Block], cost: float, units: tuple[float, float] | None, block: Block
+) -> Block:
+    rows = read(block)
+    assert rows.weights is not None
+    return Block(rows.X, (rows.y - units[0]) / units[1] if units else rows.y, cost * rows.weights)
 
 
 def _as_it_is(alpha: float | Array, block: Block) -> Problem:

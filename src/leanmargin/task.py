@@ -1,8 +1,8 @@
 """A task: the programs, one class or label against the rest, that share a set of rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from leanmargin.model import Model
 from leanmargin.problem import Problem
 from leanmargin.solvers import Settings, Solution, Status, solve
 from leanmargin.solvers.columns import Columns, WideProblem
+from leanmargin.sources import Block, StreamedProblem, Whole
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Task:
         weights: How much each row counts: its sample weight times its class weight.
         costs: C times weight times membership.
         groups: Rows of one group stay on one side of any split.
+        emphasis: The factor on a class's costs in its own problem.
+        whole: The table, if these rows are only a sample that stands for it.
     """
 
     X: Matrix
@@ -34,6 +37,8 @@ class Task:
     costs: Array
     alpha: float
     groups: Array
+    emphasis: float = field(default=1.0, kw_only=True)
+    whole: Whole | None = field(default=None, kw_only=True)
 
     @cached_property
     def signs(self) -> Array:
@@ -59,13 +64,19 @@ class Task:
             weights=self.weights[rows],
             costs=self.costs[rows],
             groups=self.groups[rows],
+            whole=None,
         )
+
+    def rescaled(self, cost: float) -> Self:
+        """Return the task with every cost multiplied."""
+        whole = self.whole and self.whole.rescaled(cost)
+        return replace(self, costs=cost * self.costs, whole=whole)
 
     def solve_each(
         self, solve_one: Callable[[int, Settings], Solution], n_columns: int, settings: Settings
     ) -> list[Solution]:
         """Call `solve_one` for each problem, with progress that says which one it is."""
-        count = len(self.signs)
+        count = len(self.targets)
         if count == 1:
             return [solve_one(0, settings)]
 
@@ -82,17 +93,45 @@ class Task:
             return [numbered(index) for index in range(count)]
         return in_parallel(numbered, range(count))
 
+    def problem(self, features: Matrix, index: int) -> Problem:
+        signs = self.signs[index]
+        costs = self.costs * np.where(signs > 0, self.emphasis, 1.0)
+        return Problem(features, signs, costs, self.alpha)
+
     def solve_on(
         self, features: Matrix, settings: Settings, guess: Model | None = None
     ) -> list[Solution]:
         """Solve every problem exactly on these features."""
 
         def solve_one(index: int, settings: Settings) -> Solution:
-            start = (guess.weights[index], float(guess.intercept[index])) if guess else None
-            problem = Problem(features, self.signs[index], self.costs, self.alpha)
-            return solve(problem, settings, start)
+            return self._solve(self.problem(features, index), settings, guess, index)
 
         return self.solve_each(solve_one, features.shape[1], settings)
+
+    def solve_all(self, settings: Settings, estimate: Model | None = None) -> list[Solution]:
+        """Solve on every row of the table: on its features, or on the estimate's vectors."""
+        whole = self.whole
+        if whole is None:
+            return self.solve_on(_features(self.X, estimate), settings, estimate)
+        empty, one = self.subset(np.arange(0)), self.subset(np.arange(1))
+        n_columns = one.problem(_features(one.X, estimate), 0).n_columns
+
+        def solve_one(index: int, settings: Settings) -> Solution:
+            build = partial(_block_problem, empty, whole.read, estimate, index)
+            problem = StreamedProblem(whole.rows, build, n_columns, self.alpha)
+            return self._solve(problem, settings, estimate, index)
+
+        return self.solve_each(solve_one, n_columns, settings)
+
+    def _solve(
+        self,
+        problem: Problem | StreamedProblem,
+        settings: Settings,
+        guess: Model | None,
+        index: int,
+    ) -> Solution:
+        start = (guess.weights[index], float(guess.intercept[index])) if guess else None
+        return solve(problem, settings, start)
 
     def solve_on_columns(self, columns: Columns, settings: Settings) -> list[Solution]:
         """Solve every problem exactly on features that are too many to hold."""
@@ -116,6 +155,19 @@ class MultilabelTask(Task):
         """A row's kind is its rarest label."""
         rarest = (self.labels / (1 + self.labels.sum(axis=0))).argmax(axis=1)
         return np.asarray(np.unique(rarest, return_inverse=True)[1])
+
+
+def _features(X: Matrix, estimate: Model | None) -> Matrix:
+    return estimate.kernel(X, estimate.vectors) if estimate and estimate.kernel else X
+
+
+def _block_problem(
+    task: Task, read: Callable[[Block], Block], estimate: Model | None, index: int, block: Block
+) -> Problem:
+    rows = read(block)
+    assert rows.weights is not None
+    task = replace(task, labels=rows.y, costs=rows.weights)
+    return task.problem(_features(dense(rows.X), estimate), index)
 
 
 def _constant(signs: Array, n_columns: int) -> Solution:

@@ -10,8 +10,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from leanmargin.arrays import Array, Matrix, dense
 from leanmargin.blocks import shared_cores
+from leanmargin.cluster import lazy_on_dask
 from leanmargin.estimators import diagnostics
-from leanmargin.estimators.inputs import as_matrix, check_parameters, forget_fit
+from leanmargin.estimators.inputs import as_matrix, check_parameters, forget_fit, refuse_dask
+from leanmargin.estimators.large import is_long
 from leanmargin.estimators.training import Training, prepare
 from leanmargin.importance import feature_importances
 from leanmargin.kernels import Kernel
@@ -35,6 +37,7 @@ class BaseMachine(BaseEstimator):
 
     def _validate(self, X: Any, y: Any, **target_rules: bool) -> tuple[Matrix, Array]:
         check_parameters(self.get_params(deep=False))
+        refuse_dask(X)
         forget_fit(self)
         X, y = validate_data(self, X, y, **self._accepted_input(), **target_rules)
         return as_matrix(X), y
@@ -90,7 +93,10 @@ class BaseMachine(BaseEstimator):
 
     def _scores(self, X: Any) -> Array:
         check_is_fitted(self)
-        X = as_matrix(validate_data(self, X, reset=False, **self._accepted_input()))
+        accepted = self._accepted_input()
+        if is_long(X):  # any type and layout will do, rather than a copy
+            accepted |= {"dtype": "numeric", "order": None}
+        X = as_matrix(validate_data(self, X, reset=False, **accepted))
         if self.kernel == "precomputed":
             X = dense(X[:, self.support_])
         with shared_cores():
@@ -100,11 +106,13 @@ class BaseMachine(BaseEstimator):
 class BaseClassifier(ClassifierMixin, BaseMachine):
     """A score for each class or label, and the answers that follow from it."""
 
+    @lazy_on_dask
     def decision_function(self, X: Any) -> Array:
         """Return a score for each class or label; for two classes, one, positive for the second."""
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @lazy_on_dask
     def predict(self, X: Any) -> Array:
         """Return the class with the top score or, if multilabel, 1 for each positive score."""
         scores = self._scores(X)
@@ -112,6 +120,7 @@ class BaseClassifier(ClassifierMixin, BaseMachine):
             return (scores > 0).astype(np.int64)
         return np.asarray(self.classes_[winners(scores)])
 
+    @lazy_on_dask
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class or label. They always agree with `predict`."""
         scores = self._scores(X)

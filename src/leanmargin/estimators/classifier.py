@@ -9,7 +9,8 @@ from leanmargin.arrays import Array, Matrix
 from leanmargin.blocks import shared_cores
 from leanmargin.estimators import diagnostics
 from leanmargin.estimators.base import BaseClassifier
-from leanmargin.estimators.training import Training
+from leanmargin.estimators.large import is_streamed, prepare_streamed
+from leanmargin.estimators.training import Training, prepare
 from leanmargin.kernels import KernelFunction
 from leanmargin.task import Fit
 from leanmargin.vectors.learning import fit_learned
@@ -83,7 +84,7 @@ class MCMClassifier(BaseClassifier):
     alpha_ : float
         The L1 weight used.
     membership_ : ndarray of shape (n_samples,)
-        Each training row's membership. 0 for a row without weight.
+        Each training row's membership. 0 for a row without weight. None for a Dask array.
     feature_importances_ : ndarray of shape (n_features,)
         Each feature's share of the change in the scores when features move one at a time.
     size_curve_ : dict of ndarray
@@ -157,10 +158,15 @@ class MCMClassifier(BaseClassifier):
             diagnostics.warn_if_memorised(fit, training.task)
         return self
 
+    def _prepare(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Training:
+        if is_streamed(self, X, y):
+            return prepare_streamed(self, prepare, X, y, sample_weight, groups)
+        return super()._prepare(X, y, sample_weight, groups)
+
     def _solve(self, training: Training) -> Fit:
         task, kernel, settings = training.task, training.kernel, self._settings()
         if kernel is None:
-            return Fit.linear(task.solve_on(task.X, settings))
+            return Fit.linear(task.solve_all(settings))
         if self.n_vectors is None:
             return fit_on_training_rows(task, kernel, settings)
         return fit_learned(

@@ -10,6 +10,7 @@ from sklearn.utils import check_array
 from sklearn.utils.class_weight import compute_class_weight
 
 from leanmargin.arrays import Array, Matrix
+from leanmargin.cluster import is_dask
 from leanmargin.membership import SCHEMES
 from leanmargin.solvers import METHODS
 
@@ -90,6 +91,15 @@ def forget_fit(estimator: Any) -> None:
     """A fit of another kind may have left attributes that the next one lacks."""
     for name in [name for name in vars(estimator) if name.endswith("_")]:
         delattr(estimator, name)
+
+
+def refuse_dask(X: Any, remedy: str = "Use MCMClassifier or MCMRegressor") -> None:
+    """scikit-learn's validation would gather every row without a word."""
+    if is_dask(X):
+        raise ValueError(
+            f"This fit needs all rows on one machine, so it cannot take a Dask array. {remedy}, "
+            "or pass X.compute() if it fits in memory."
+        )
 
 
 def as_matrix(X: Matrix) -> Matrix:

@@ -9,9 +9,11 @@ from sklearn.base import RegressorMixin
 
 from leanmargin.arrays import Array, Matrix
 from leanmargin.blocks import shared_cores
+from leanmargin.cluster import lazy_on_dask
 from leanmargin.estimators import diagnostics
 from leanmargin.estimators.base import BaseMachine
-from leanmargin.estimators.training import prepare_regression
+from leanmargin.estimators.large import is_streamed, prepare_streamed
+from leanmargin.estimators.training import Training, prepare_regression
 from leanmargin.kernels import Kernel, KernelFunction
 from leanmargin.regression import RegressionTask, piloted_epsilon, suited_epsilon, target_units
 from leanmargin.solvers import Settings
@@ -101,16 +103,15 @@ class MCMRegressor(RegressorMixin, BaseMachine):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the model. Rows that share a value of `groups` stay together in internal splits."""
-        X, y = self._validate(X, y, y_numeric=True)
-        if np.isinf(self.C):
+        if np.inf == self.C:
             raise ValueError("C must be finite for regression. A large C gives a close fit.")
         with shared_cores():
-            training = prepare_regression(self, X, y.astype(np.float64), sample_weight, groups)
+            training = self._prepare(X, y, sample_weight, groups)
             task, settings = training.task, self._settings()
             assert isinstance(task, RegressionTask)
             center, scale = target_units(task.labels, task.costs)
             alpha = AUTO_ALPHA if self.alpha == "auto" else task.alpha
-            task = replace(task, labels=(task.labels - center) / scale, alpha=alpha)
+            task = replace(task.standardised(center, scale), alpha=alpha)
             placement, epsilon = self._plan(task, training.kernel, scale, settings)
             task = replace(task, epsilon=epsilon)
             fit = _solve(task, training.kernel, placement, settings)
@@ -124,9 +125,16 @@ class MCMRegressor(RegressorMixin, BaseMachine):
         diagnostics.warn_if_unconverged(fit)
         return self
 
+    @lazy_on_dask
     def predict(self, X: Any) -> Array:
         """Return the predicted target of each row."""
         return self._scores(X)[:, 0]
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Training:
+        if is_streamed(self, X, y):
+            return prepare_streamed(self, prepare_regression, X, y, sample_weight, groups)
+        X, y = self._validate(X, y, y_numeric=True)
+        return prepare_regression(self, X, y.astype(np.float64), sample_weight, groups)
 
     def _plan(
         self, task: RegressionTask, kernel: Kernel | None, scale: float, settings: Settings
@@ -153,5 +161,5 @@ def _solve(
     if placement is not None:
         return placement.solve(task, settings)
     if kernel is None:
-        return Fit.linear(task.solve_on(task.X, settings))
+        return Fit.linear(task.solve_all(settings))
     return fit_on_training_rows(task, kernel, settings)

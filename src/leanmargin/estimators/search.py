@@ -29,9 +29,9 @@ _SEARCH_ONLY = ("Cs", "alphas", "gammas", "cv", "scoring", "n_jobs")
 class MCMClassifierCV(MCMClassifier):
     """`MCMClassifier`, with C, alpha and gamma chosen by cross-validation.
 
-    In each fold, vectors are learned once for each gamma, at the middle of the grid, then moved a
-    little for each ratio of alpha to C. Every setting gets its own exact weights. The scores are
-    therefore close to those of GridSearchCV, not equal. The best setting is refitted from scratch.
+    In each fold, vectors are learned once for each gamma, at the setting nearest the defaults,
+    then moved a little for each ratio of alpha to C. Every setting gets its own exact weights. The
+    scores are close to those of GridSearchCV, not equal. The best setting is refitted from scratch.
 
     Parameters
     ----------
@@ -152,7 +152,7 @@ class MCMClassifierCV(MCMClassifier):
             training = base._prepare(X[train], **{k: v[train] for k, v in given.items()})
             task = training.task
             tasks = [
-                replace(task, costs=C * task.costs, alpha=task.alpha if a == "auto" else float(a))
+                replace(task.rescaled(C), alpha=task.alpha if a == "auto" else float(a))
                 for C, a in product(self.Cs, self.alphas)
             ]
             outcomes = []
@@ -192,13 +192,15 @@ def _fits(base: MCMClassifier, training: Training, tasks: list[Task]) -> Iterato
         return
     settings = base._settings()
     ratios = [float(f"{task.alpha / task.costs.mean():.6g}") for task in tasks]
-    middle = sorted(set(ratios))[len(set(ratios)) // 2]
+    # Vectors placed under a crushing penalty would be of no use to the other settings.
+    usual = training.task.alpha / training.task.costs.mean()
+    start = min(ratios, key=lambda ratio: abs(ratio - usual) / (ratio + usual))
     learn_widths = base.gamma == "learn"
     placer = Placer(
-        tasks[ratios.index(middle)], training.kernel, learn_widths, base._rng(), settings
+        tasks[ratios.index(start)], training.kernel, learn_widths, base._rng(), settings
     )
-    placements = {middle: placer.place(base._budget())}
+    placements = {start: placer.place(base._budget())}
     for ratio, task in zip(ratios, tasks, strict=True):
         if ratio not in placements:
-            placements[ratio] = placer.adapt(ratio / middle)
+            placements[ratio] = placer.adapt(ratio)
         yield placements[ratio].solve(task, settings)

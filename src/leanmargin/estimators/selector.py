@@ -14,7 +14,13 @@ from leanmargin.arrays import Array, Matrix
 from leanmargin.blocks import shared_cores
 from leanmargin.estimators import diagnostics
 from leanmargin.estimators.classifier import MCMClassifier
-from leanmargin.estimators.inputs import as_matrix, check_parameters, forget_fit, per_row
+from leanmargin.estimators.inputs import (
+    as_matrix,
+    check_parameters,
+    forget_fit,
+    per_row,
+    refuse_dask,
+)
 from leanmargin.kernels import column_moments
 from leanmargin.solvers import Settings
 from leanmargin.task import Fit, Task
@@ -76,6 +82,7 @@ class MCMFeatureSelector(SelectorMixin, BaseEstimator):
         """Choose the columns."""
         settings = self.get_params(deep=False)
         check_parameters(settings)
+        refuse_dask(X)
         forget_fit(self)
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, multi_output=True)
         X = as_matrix(X)

@@ -29,14 +29,14 @@ class Training:
     Attributes:
         classes: Empty for regression.
         positions: Where each of the task's rows stands in X.
-        membership: One for each row of X.
+        membership: One for each row of X, unless X is on a cluster.
     """
 
     task: Task
     kernel: Kernel | None
     classes: Array
     positions: Array
-    membership: Array
+    membership: Array | None
 
 
 def prepare(estimator: Any, X: Matrix, y: Array, sample_weight: Any, groups: Any) -> Training:
@@ -51,10 +51,13 @@ def prepare(estimator: Any, X: Matrix, y: Array, sample_weight: Any, groups: Any
     by_class = class_weights(estimator.class_weight, classes, labels, weights)
     rows = _Rows.merge(estimator, X, y, labels, weights * (by_class[labels] > 0), groups)
     present, labels = np.unique(rows.distinct.take(labels), return_inverse=True)
-    _check_class_count(len(present))
+    check_class_count(len(present))
     training = rows.training(Task, labels, classes[present], class_membership)
     factors, task = by_class[present][labels], training.task
     task = replace(task, weights=task.weights * factors, costs=task.costs * factors)
+    if training.kernel is not None and estimator.n_vectors is not None:
+        # A hinge gives up on a class that is nowhere a majority, so even the odds part of the way.
+        task = replace(task, emphasis=(len(present) - 1) ** 0.5)
     return replace(training, task=task)
 
 
@@ -77,7 +80,7 @@ def _prepare_multilabel(
         )
     if estimator.class_weight is not None:
         raise ValueError("class_weight needs one class for each row. Use sample_weight instead.")
-    _check_class_count(y.shape[1])
+    check_class_count(y.shape[1])
     labels = y.astype(bool)
     codes = np.unique(np.packbits(labels, axis=1), axis=0, return_inverse=True)[1].ravel()
     rows = _Rows.merge(estimator, X, y, codes, weights, groups)
@@ -155,7 +158,7 @@ def _alpha(estimator: Any, n_rows: int, n_classes: int) -> float:
     return max(0.02, on_few_rows * min(1.0, 600 / n_rows) ** 2)
 
 
-def _check_class_count(count: int) -> None:
+def check_class_count(count: int) -> None:
     if count < 2:
         raise ValueError(
             f"The rows with positive weight hold only {count} class. A classifier needs at least 2."

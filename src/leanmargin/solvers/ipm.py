@@ -88,7 +88,8 @@ def _start_near(hinges: Hinges, guess: Guess) -> _Point:
     problem = hinges.problem
     margins = problem.margins(*guess)
     mu = WARM_GAP * problem.objective_at(margins, guess[0]) / (2 * len(hinges.caps))
-    mu = min(mu, 0.3 * float(np.median(problem.costs)))
+    # However cheap errors are, the ceiling's multipliers must come to one.
+    mu = min(mu, max(0.3 * float(np.median(problem.costs)), 1 / problem.n_rows))
     h = max(1.0, margins.max()) + mu * problem.n_rows
     z = np.concatenate([guess[0], [guess[1], h]])
     residual, least = hinges.targets - hinges.apply(z), 2 * mu / hinges.caps

@@ -1,6 +1,8 @@
 """A model with a budget of vectors: place them, then solve the program exactly on them."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -8,11 +10,11 @@ from leanmargin.arrays import Array, dense, row_width
 from leanmargin.kernels import Kernel
 from leanmargin.model import Model
 from leanmargin.regression import RegressionTask
-from leanmargin.solvers import NotSeparableError, Settings
+from leanmargin.solvers import NotSeparableError, Settings, Status
 from leanmargin.task import Fit, MultilabelTask, Task
 from leanmargin.vectors.banks import Bank, GaussianBank, RowBank
 from leanmargin.vectors.learner import Learner
-from leanmargin.vectors.losses import Loss, relative_huber, rounded_hinge
+from leanmargin.vectors.losses import Loss, emphasised_hinge, relative_huber, rounded_hinge
 from leanmargin.vectors.sizing import (
     SIZES,
     ClassSearch,
@@ -55,7 +57,7 @@ class Placement:
     def solve(self, task: Task, settings: Settings) -> Fit:
         kernel, vectors = self.estimate.kernel, self.estimate.vectors
         assert kernel is not None
-        solutions = task.solve_on(kernel(task.X, vectors), settings, self.estimate)
+        solutions = task.solve_all(settings, self.estimate)
         fit = Fit.on_vectors(solutions, kernel, vectors, self.support)
         return replace(fit, size_curve=self.size_curve, held_out=self.held_out)
 
@@ -72,13 +74,16 @@ def fit_learned(
     placer = Placer(task, kernel, learn_widths, rng, settings)
     placement = placer.place(budget)
     while True:
-        try:
+        size = len(placement.estimate.vectors)
+        room = not budget and size < min(final_size(SIZES[-1]), len(placer.rows))
+        if not room or np.isfinite(task.costs[0]):
             return placement.solve(task, settings)
-        except NotSeparableError:
-            size = len(placement.estimate.vectors)
-            if budget or size >= min(final_size(SIZES[-1]), len(placer.rows)):
-                raise
-            placement = replace(placer.place(2 * size), size_curve=placement.size_curve)
+        # The hard margin grows until it separates the classes, and by more than rounding.
+        with suppress(NotSeparableError):
+            fit = placement.solve(task, settings)
+            if all(solution.status is not Status.STALLED for solution in fit.solutions):
+                return fit
+        placement = replace(placer.place(2 * size), size_curve=placement.size_curve)
 
 
 class Placer:
@@ -95,6 +100,8 @@ class Placer:
         self.kernel, self.learn_widths, self.rng = kernel, learn_widths, rng
         self.progress = settings.progress
         self.loss, self.search_type, self.least_steps = _CRITERIA[type(task)]
+        if task.emphasis != 1:
+            self.loss = partial(emphasised_hinge, task.emphasis)
         self.rows, chances = sample_rows(task, rng)
         self.sample = task.subset(self.rows)
         if isinstance(task, RegressionTask):
@@ -104,6 +111,7 @@ class Placer:
         hard = np.isinf(task.costs[0])
         costs = HARD_COST * self.weights if hard else self.sample.costs / chances
         self.costs, self.alpha = costs / costs.mean(), float(task.alpha / costs.mean())
+        self.sampled_share = len(self.rows) / len(task.labels)
 
     def place(self, budget: int | None) -> Placement:
         if budget is None:
@@ -115,10 +123,10 @@ class Placer:
         learner.grow(size)
         return self._finish(learner)
 
-    def adapt(self, factor: float) -> Placement:
-        """Move the vectors last placed a little, to suit `factor` times the ratio of alpha to C."""
+    def adapt(self, ratio: float) -> Placement:
+        """Move the vectors last placed a little, to suit this ratio of alpha to the mean cost."""
         learner = self.placed.replica(0, self.costs)
-        learner.alpha *= factor
+        learner.alpha = ratio * self.sampled_share
         learner.train(int(STAGE_SHARE * self._steps(learner.size)))
         return self._placement(learner)
 

@@ -25,6 +25,12 @@ def rounded_hinge(scores: Array, signs: Array) -> Array:
     return np.asarray(slopes)
 
 
+def emphasised_hinge(emphasis: float, scores: Array, signs: Array) -> Array:
+    """The rounded hinge, with the positive rows of each problem counting `emphasis` times."""
+    slopes = rounded_hinge(scores, signs)
+    return np.asarray(np.maximum(slopes, emphasis * slopes, out=slopes))
+
+
 def relative_huber(scores: Array, targets: Array) -> Array:
     """Errors count in units of the noise, so that precise data outweigh the priors sooner."""
     errors = targets - scores

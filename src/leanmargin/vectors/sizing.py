@@ -100,7 +100,7 @@ class ClassSearch(SizeSearch):
         super().__init__(labels, weights, costs)
         # Few rows cannot tell small differences apart; a rare class must still count.
         minority = 1 - np.bincount(labels, self.shares).max()
-        self.tolerance = min(np.clip(0.1 / self.effective_rows**0.5, 1e-3, 6e-3), 0.05 * minority)
+        self.tolerance = min(np.clip(0.1 / self.effective_rows**0.5, 1e-3, 3e-3), 0.05 * minority)
         self.price = VECTOR_PRICE * min(1.0, 10 * minority)
 
     def judge(self, size: int, scores: Array) -> Trial:

@@ -139,3 +139,12 @@ def test_an_ill_conditioned_kernel_gets_only_the_trivial_bound():
     X, y = overlapping(np.random.default_rng(0), 150, 2)
     solution = solve(Problem(rbf_kernel(X, gamma=0.1), y, np.ones(150)))
     assert (solution.status, solution.bound) == (Status.ILL_CONDITIONED, 1)
+
+
+@pytest.mark.parametrize("cost", [1e-7, 1e5])
+@pytest.mark.parametrize("alpha", [0.0, 0.03])
+def test_extreme_costs_are_certified(cost, alpha):
+    X, y = overlapping(np.random.default_rng(0), 4000, 10)
+    solution = solve(Problem(np.exp(X), y, np.full(4000, cost), alpha))
+    assert solution.status is Status.OPTIMAL
+    assert solution.weights.any() == (cost > 1)

@@ -101,8 +101,12 @@ class Problem:
         over = excess > 0
         shrink = float(np.min(self.penalties[over] / pull[over], initial=1.0))
         proven = shrink * gain
-        if shrink < 1 - 1e-9:
-            proven = max(proven, gain - float(np.linalg.norm(excess)) * self._reach(objective))
+        size = float(np.linalg.norm(excess))
+        if proven < (1 - 1e-9) * gain:
+            proven = max(proven, gain - size * self._reach(objective))
+        if proven < (1 - 1e-8) * gain and (room := self._least_singular_value(u) - size) > 0:
+            # With high costs h says little, but sum(u * |f|) <= 2 * objective + size * |w|.
+            proven = max(proven, gain - size * 2 * objective / room)
         return 1 + proven - 8 * EPSILON * float(u.sum() + v.sum())
 
     def balanced_duals(self, margin_duals: Array, ceiling_duals: Array) -> tuple[Array, Array]:
@@ -130,10 +134,10 @@ class Problem:
         Margins are at most `objective` and their errors cost at most `objective`, which bounds
         the scores; the least singular value turns that into a bound on the weights.
         """
-        if self._least_singular_value == 0:
+        if self._least_stretch == 0:
             return np.inf
         scores = np.linalg.norm(self._relative_costs) + 1 / np.median(self.costs)
-        return float(objective * scores / self._least_singular_value)
+        return float(objective * scores / self._least_stretch)
 
     @cached_property
     def _relative_costs(self) -> Array:
@@ -143,11 +147,14 @@ class Problem:
         return np.asarray(np.minimum(1, self.costs / np.median(self.costs)))
 
     @cached_property
-    def _least_singular_value(self) -> float:
-        """Of [features, 1], rows scaled by cost; zero where rounding could hide its true size."""
+    def _least_stretch(self) -> float:
+        return self._least_singular_value(self._relative_costs)
+
+    def _least_singular_value(self, row_scales: Array) -> float:
+        """Of [features, 1] with scaled rows; zero where rounding could hide its true size."""
         if self.n_columns >= min(self.n_rows, MAX_FACTORED_COLUMNS):
             return 0.0
         design = np.column_stack([dense(self.features), np.ones(self.n_rows)])
-        gram = weighted_gram(design, self._relative_costs**2)
+        gram = weighted_gram(design, row_scales**2)
         least = linalg.eigvalsh(gram, subset_by_index=(0, 0))[0]
         return float(np.sqrt(max(0.0, least - 8 * EPSILON * np.trace(gram))))

@@ -10,7 +10,7 @@ so a step costs one (n + 2)-square Cholesky factor, as in the Frisch-Newton meth
 regression.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,7 +19,8 @@ from leanmargin.problem import Problem
 from leanmargin.solvers.hinges import Hinges, factor
 from leanmargin.solvers.solution import Guess, Iterate, Settings
 
-DEFAULT_STEPS = 200
+DEFAULT_STEPS = 300
+WARM_STEPS = 60
 TO_BOUNDARY = 0.9995
 OVERSHOOT = 1e-3  # of the tolerance: the vertex is only plain to see from close by
 PATIENCE = 8
@@ -47,8 +48,23 @@ class _Point:
 def interior_point(problem: Problem, settings: Settings, guess: Guess | None = None) -> Iterate:
     """Solve a soft-margin problem whose columns are well scaled."""
     hinges = Hinges(problem)
-    point = best = _start(hinges) if guess is None else _start_near(hinges, guess)
     limit = settings.max_iter or DEFAULT_STEPS
+    if guess is None:
+        return _iterate(hinges, _start(hinges), limit, settings)[0]
+    warm, error = _iterate(hinges, _start_near(hinges, guess), min(limit, WARM_STEPS), settings)
+    if error < 0.1 * settings.tolerance or warm.steps == limit:
+        return warm
+    # A poor guess leaves the iterates pressed against the boundary, where steps are tiny.
+    cold, cold_error = _iterate(hinges, _start(hinges), limit - warm.steps, settings)
+    best = cold if cold_error < error else warm
+    return replace(best, steps=warm.steps + cold.steps, out_of_steps=cold.out_of_steps)
+
+
+def _iterate(
+    hinges: Hinges, point: _Point, limit: int, settings: Settings
+) -> tuple[Iterate, float]:
+    """Return the best point within `limit` steps, and an estimate of its relative error."""
+    best = point
     least_error, since_best = np.inf, 0
     for steps in range(limit + 1):
         imbalance = hinges.slope - hinges.transpose(point.duals[0])
@@ -64,9 +80,8 @@ def interior_point(problem: Problem, settings: Settings, guess: Guess | None = N
             break
         point = _advance(hinges, point, imbalance)
     d = best.duals[0]
-    return Iterate(
-        best.z[:-2], best.z[-2], d[hinges.margin], d[hinges.ceiling], steps, steps == limit
-    )
+    u, v = d[hinges.margin], d[hinges.ceiling]
+    return Iterate(best.z[:-2], best.z[-2], u, v, steps, steps == limit), least_error
 
 
 def _start(hinges: Hinges) -> _Point:

@@ -99,7 +99,7 @@ def estimate(
 
         damping *= 4 if length < 0.3 else 0.25 if length >= 0.9 else 1
         # The fall that Newton's model expects, against that from moving the band by its width.
-        unrest = -slopes[0] / (width * band_cost + 1e-300)
+        unrest = -slopes[0] / (width * band_cost) if count else np.inf
         if length < 0.3:
             continue
         if count > wanted and width > NARROWEST:

@@ -147,4 +147,4 @@ def test_extreme_costs_are_certified(cost, alpha):
     X, y = overlapping(np.random.default_rng(0), 4000, 10)
     solution = solve(Problem(np.exp(X), y, np.full(4000, cost), alpha))
     assert solution.status is Status.OPTIMAL
-    assert solution.weights.any() == (cost > 1)
+    assert solution.objective < Problem(X, y, np.full(4000, cost)).constant_objective()

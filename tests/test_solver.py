@@ -147,4 +147,5 @@ def test_extreme_costs_are_certified(cost, alpha):
     X, y = overlapping(np.random.default_rng(0), 4000, 10)
     solution = solve(Problem(np.exp(X), y, np.full(4000, cost), alpha))
     assert solution.status is Status.OPTIMAL
-    assert solution.objective < Problem(X, y, np.full(4000, cost)).constant_objective()
+    direct = solve_directly(Problem(np.exp(X), y, np.full(4000, cost), alpha), Settings())
+    assert solution.objective == pytest.approx(direct.objective, rel=1e-8)

@@ -9,6 +9,7 @@ import typer
 from leanmargin.cli.demo import demo
 from leanmargin.cli.evaluate import evaluate
 from leanmargin.cli.export import export
+from leanmargin.cli.forecast import forecast
 from leanmargin.cli.messages import explaining_errors
 from leanmargin.cli.predict import predict
 from leanmargin.cli.simulate import simulate
@@ -26,6 +27,7 @@ app.command()(explaining_errors(train))
 app.command()(explaining_errors(predict))
 app.command()(explaining_errors(evaluate))
 app.command()(explaining_errors(export))
+app.command()(explaining_errors(forecast))
 app.command()(explaining_errors(simulate))
 
 

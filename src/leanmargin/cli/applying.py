@@ -3,15 +3,20 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_regressor
 from sklearn.pipeline import Pipeline
 
+from leanmargin import MCMForecaster
 from leanmargin.arrays import Array
 from leanmargin.cli.messages import counted, warn
 from leanmargin.cli.reading import Table
+from leanmargin.cli.targets import Kind
+from leanmargin.storage.document import Document, read
 from leanmargin.tables import TableEncoder
 from leanmargin.tables.columns import CategoryColumn, checked_values
 
@@ -25,6 +30,23 @@ class Answers:
     chances: Array
 
 
+def read_predictor(path: Path) -> Document:
+    """Read a model file, unless it holds something that does not predict from rows."""
+    document = read(path)
+    if isinstance(document.model, MCMForecaster):
+        raise ValueError(f"{path} is a forecaster. Use `leanmargin forecast TABLE --model MODEL`.")
+    if not hasattr(document.model, "predict"):
+        raise ValueError(f"{path} only selects columns. Save a Pipeline that ends in a classifier.")
+    return document
+
+
+def task_of(model: Any) -> Kind:
+    last = model[-1] if isinstance(model, Pipeline) else model
+    if getattr(last, "multilabel_", False):
+        return Kind.MULTILABEL
+    return Kind.REGRESSION if is_regressor(last) else Kind.CLASSIFICATION
+
+
 def apply_model(
     model: Any, table: Table, verbatim: Sequence[str] = (), values: Sequence[str] = ()
 ) -> Iterator[Answers]:
@@ -32,6 +54,11 @@ def apply_model(
     if isinstance(model, Pipeline) and isinstance(model[0], TableEncoder):
         return _through_encoder(model, table, verbatim, values)
     return _on_numbers(model, table, verbatim, values)
+
+
+def _answers(model: Any, rows: pd.DataFrame, features: Any) -> Answers:
+    chances = np.zeros((len(rows), 0)) if is_regressor(model) else model.predict_proba(features)
+    return Answers(rows, model.predict(features), chances)
 
 
 def _through_encoder(
@@ -49,7 +76,7 @@ def _through_encoder(
         for start in range(0, len(batch), step):
             rows = batch.iloc[start : start + step]
             features = encoder.transform(rows)
-            yield Answers(rows, rest.predict(features), rest.predict_proba(features))
+            yield _answers(rest, rows, features)
     for name, count in (+unknown).items():
         warn(
             f"In {counted(count, 'row')}, {name!r} has a category that was rare or absent in "
@@ -77,4 +104,4 @@ def _on_numbers(
         features: Any = np.column_stack([checked_values(rows[name], "number") for name in names])
         if known is not None:
             features = pd.DataFrame(features, columns=known)
-        yield Answers(rows, model.predict(features), model.predict_proba(features))
+        yield _answers(model, rows, features)

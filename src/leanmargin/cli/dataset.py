@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
+from leanmargin import MCMFeatureSelector
 from leanmargin.arrays import Array
 from leanmargin.cli.messages import counted, note, warn
 from leanmargin.cli.reading import Table
 from leanmargin.cli.reading.table import check_size
+from leanmargin.cli.targets import Kind, label_columns, read_indicators, read_quantities
 from leanmargin.tables import TableEncoder, cells
 from leanmargin.tables.cells import quoted
 from leanmargin.tables.columns import MAX_CATEGORIES, CategoryColumn, Column, checked_values
@@ -35,25 +38,46 @@ class Roles:
     group: str | None = None
     order_by: str | None = None
     keep_case: bool = False
+    task: Kind = Kind.CLASSIFICATION
+    label_columns: Sequence[str] = ()  # what a multilabel `target` stands for
 
 
 @dataclass(frozen=True)
 class Dataset:
     features: pd.DataFrame  # indexed by row number
-    labels: Array
+    labels: Array  # or quantities, or an indicator matrix
     encoder: TableEncoder  # not fitted; it knows which columns are categories
     roles: Roles  # with each column's name as the table spells it
     weights: Array | None = None
     identifiers: Array | None = None
     groups: Array | None = None
     times: Array | None = None
+    selector: MCMFeatureSelector | None = None  # not fitted
+
+    def narrowed(self, rows: Array) -> "Dataset":
+        """Keep the columns that the selector chooses from these rows, if there is one."""
+        if self.selector is None:
+            return self
+        encoder = clone(self.encoder)
+        X = encoder.fit_transform(self.features.iloc[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        chosen = clone(self.selector).fit(X, self.labels[rows], weights).get_support()
+        if not chosen.any():
+            raise ValueError("No column tells the classes apart. Leave out --select.")
+        features = self.features.loc[:, [chosen[own].any() for own in encoder.feature_slices()]]
+        categorical = [name for name in encoder.categorical if name in features]
+        return replace(
+            self, features=features, encoder=TableEncoder(categorical, encoder.ignore_case)
+        )
 
 
 def read_dataset(table: Table, asked: Roles) -> Dataset:
     roles = _resolved(table, asked)
     assert roles.target is not None
-    labelling = [name for name in (roles.target, roles.identifier, roles.group) if name]
+    labelling = [name for name in (roles.identifier, roles.group) if name]
     numeric = [name for name in (roles.weight, roles.order_by) if name]
+    is_quantity = roles.task is Kind.REGRESSION
+    (numeric if is_quantity else labelling).extend(roles.label_columns or [roles.target])
     taken = {*labelling, *numeric, *roles.drop}
     names = [name for name in table.names if name not in taken]
     codes = set(roles.categorical)
@@ -61,8 +85,12 @@ def read_dataset(table: Table, asked: Roles) -> Dataset:
         values=[*(name for name in names if name not in codes), *numeric],
         verbatim=[*labelling, *(name for name in names if name in codes)],
     )
-    frame = labelled_rows(frame, roles.target)
-    labels = _labels(frame[roles.target], roles.keep_case)
+    if roles.label_columns:
+        labels = read_indicators(frame[list(roles.label_columns)])
+    else:
+        frame = labelled_rows(frame, roles.target)
+        column = frame[roles.target]
+        labels = read_quantities(column) if is_quantity else _labels(column, roles.keep_case)
     features, encoder = _useful_features(frame[names], roles)
 
     identifiers = None
@@ -78,7 +106,7 @@ def read_dataset(table: Table, asked: Roles) -> Dataset:
         weights=read_weights(frame[roles.weight]) if roles.weight else None,
         identifiers=identifiers,
         groups=read_groups(frame[roles.group]) if roles.group else None,
-        times=_times(frame[roles.order_by]) if roles.order_by else None,
+        times=read_times(frame[roles.order_by]) if roles.order_by else None,
     )
 
 
@@ -108,7 +136,7 @@ def read_groups(column: pd.Series) -> Array:
     return np.asarray(pd.factorize(keys, sort=True)[0])
 
 
-def _times(column: pd.Series) -> Array:
+def read_times(column: pd.Series) -> Array:
     days = cells.as_days(column)
     times = days if np.isfinite(days).any() else cells.as_numbers(column)
     _require(column, np.isfinite(times), "--order-by needs a date or a number")
@@ -132,8 +160,9 @@ def _resolved(table: Table, asked: Roles) -> Roles:
             f"Name the column to predict with --target, by name or position (-1 is the last). "
             f"The columns are {quoted(table.names, 20)}."
         )
+    several = label_columns(table, asked.target or "1") if asked.task is Kind.MULTILABEL else []
     roles = Roles(
-        target=table.find(asked.target or "1"),
+        target=counted(len(several), "label") if several else table.find(asked.target or "1"),
         drop=table.find_all(asked.drop),
         categorical=[*table.categorical, *table.find_all(asked.categorical)],
         weight=find(asked.weight),
@@ -141,9 +170,12 @@ def _resolved(table: Table, asked: Roles) -> Roles:
         group=find(asked.group),
         order_by=find(asked.order_by),
         keep_case=asked.keep_case,
+        task=asked.task,
+        label_columns=several,
     )
-    if roles.target in (*roles.drop, roles.weight, roles.identifier, roles.group, roles.order_by):
-        raise ValueError(f"{roles.target!r} is the target, so no other option can name it.")
+    for name in (*roles.drop, roles.weight, roles.identifier, roles.group, roles.order_by):
+        if name == roles.target or name in several:
+            raise ValueError(f"{name!r} is the target, so no other option can name it.")
     return roles
 
 
@@ -157,7 +189,8 @@ def _labels(column: pd.Series, keep_case: bool) -> Array:
     if len(found) > 20 and (_has_fractions(found) or len(found) > len(column) / 4):
         raise ValueError(
             f"{column.name!r} has {len(found):,} different values in {len(column):,} rows, so it "
-            f"is a quantity or an identifier, not a class. Check --target, or bin its values."
+            f"is a quantity or an identifier, not a class. Check --target, or for a quantity add "
+            f"--task regression."
         )
     labels = np.array([spelled[key] for key in cells.category_keys(column, not keep_case)])
 

@@ -12,7 +12,7 @@ import typer
 
 from leanmargin.arrays import Array
 from leanmargin.cli import options
-from leanmargin.cli.applying import apply_model
+from leanmargin.cli.applying import apply_model, read_predictor
 from leanmargin.cli.messages import counted, say, say_json, warn, warnings_shown
 from leanmargin.cli.reading import Table, open_table
 from leanmargin.export import to_formula, to_onnx
@@ -24,7 +24,7 @@ from leanmargin.export.network import to_network
 from leanmargin.export.portable import Output, Portable, unnamed
 from leanmargin.export.program import Program
 from leanmargin.files import atomic_path
-from leanmargin.storage.document import Document, read
+from leanmargin.storage.document import Document
 
 LEAST_AGREEMENT = 0.99
 VALUE_TOLERANCE = 0.02  # of the predictions' deviation: a closer value counts as agreeing
@@ -80,7 +80,7 @@ def export(
         raise ValueError("ONNX and --json need a file for the export. Add -o FILE.")
     if table and kind is Format.FORMULA:
         raise ValueError("A table checks C or ONNX. Leave it out; --digits sets a formula's error.")
-    document = read(model)
+    document = read_predictor(model)
     try:
         portable = to_portable(document.model)
     except TypeError as error:

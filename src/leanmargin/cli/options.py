@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -70,6 +70,20 @@ def hints_from(
     mark = decimal and {DecimalMark.POINT: ".", DecimalMark.COMMA: ","}[decimal]
     day_first = None if dates is None else dates is DateOrder.DAY_FIRST
     return Hints(separator, encoding, header_row, mark, day_first, sheet)
+
+
+def given_settings(**settings: Any) -> dict[str, Any]:
+    """Return the options as parameters, leaving those not given to the estimator's defaults."""
+    return {name: _setting_value(value) for name, value in settings.items() if value is not None}
+
+
+def _setting_value(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    try:
+        return int(value) if value.isdecimal() else float(value)
+    except ValueError:
+        return None if value.lower() == "none" else value.lower()
 
 
 def check_outputs(outputs: list[Path | None], inputs: list[Path]) -> None:

@@ -13,11 +13,11 @@ from typing import Annotated, Any, TextIO
 import typer
 
 from leanmargin.cli import options
-from leanmargin.cli.applying import Answers, apply_model
+from leanmargin.cli.applying import Answers, apply_model, read_predictor, task_of
 from leanmargin.cli.messages import note, printable
 from leanmargin.cli.reading import Table, open_table
+from leanmargin.cli.targets import Kind
 from leanmargin.files import atomic_path
-from leanmargin.storage.document import read
 from leanmargin.tables.cells import PLAIN_NUMBER, name_key, tidy
 
 _FORMULA = re.compile(r"\s*[=+\-@].", re.DOTALL)
@@ -48,12 +48,18 @@ def predict(
 ) -> None:
     """Predict each row of a table, in order, as CSV. The table may be larger than memory."""
     options.check_outputs([output], [model, table])
-    document = read(model)
+    document = read_predictor(model)
+    task = task_of(document.model)
+    if probabilities and task is Kind.REGRESSION:
+        raise ValueError("A regressor has no probabilities. Leave out --probabilities.")
     hints = options.hints_from(separator, encoding, header_row, decimal, dates, sheet)
-    with open_table(table, hints) as opened, _destination(output) as stream:
+    with open_table(table, hints) as opened, destination(output) as stream:
         carried = _identifier(opened, identifier, document.table.get("id"))
         classes = document.model.classes_.tolist() if probabilities else []
-        header = ["prediction", *(f"probability_{label}" for label in classes)]
+        header = ["prediction"]
+        if task is Kind.MULTILABEL:
+            header = [f"prediction_{label}" for label in document.model.classes_]
+        header += [f"probability_{label}" for label in classes]
         header = [f"id_{name}" if name in header else name for name in carried] + header
         for number, answers in enumerate(apply_model(document.model, opened, carried)):
             rows = _rows(answers, carried, probabilities)
@@ -63,7 +69,7 @@ def predict(
                 )
                 stream.writelines(f"{line}\n" for line in lines)
             else:
-                _write_csv(stream, rows if number else [header, *rows])
+                write_csv(stream, rows if number else [header, *rows])
 
 
 def _identifier(table: Table, asked: str | None, remembered: str | None) -> list[str]:
@@ -79,7 +85,7 @@ def _identifier(table: Table, asked: str | None, remembered: str | None) -> list
 
 def _rows(answers: Answers, carried: list[str], probabilities: bool) -> list[Any]:
     columns = [[_as_given(cell) for cell in answers.rows[name]] for name in carried]
-    columns.append(answers.labels.tolist())
+    columns += answers.labels.reshape(len(answers.rows), -1).T.tolist()
     if probabilities:
         columns += answers.chances.T.tolist()
     return list(zip(*columns, strict=True))
@@ -89,7 +95,7 @@ def _as_given(cell: Any) -> str:
     return cell.strip() if isinstance(cell, str) else tidy(cell)
 
 
-def _write_csv(stream: TextIO, rows: list[Any]) -> None:
+def write_csv(stream: TextIO, rows: list[Any]) -> None:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
     stream.write(printable(text.getvalue()) if stream.isatty() else text.getvalue())
@@ -103,7 +109,7 @@ def _inert(cell: Any) -> Any:
 
 
 @contextmanager
-def _destination(output: Path | None) -> Iterator[TextIO]:
+def destination(output: Path | None) -> Iterator[TextIO]:
     if output is None:
         yield sys.stdout
     else:

@@ -1,19 +1,22 @@
 """leanmargin train"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from leanmargin import MCMClassifier
+from leanmargin import LeastSquaresMCMClassifier, MCMClassifier, MCMFeatureSelector, MCMRegressor
 from leanmargin.cli import options
 from leanmargin.cli.budget import Budget
 from leanmargin.cli.dataset import Roles, read_dataset
 from leanmargin.cli.evaluation.operating_point import Goal, Metric
-from leanmargin.cli.evaluation.wording import score_table, scores_json, verdict
-from leanmargin.cli.messages import counted, say, say_json, say_table, warn, warnings_shown
+from leanmargin.cli.messages import say_json, warn
+from leanmargin.cli.outcome import as_dictionary, print_outcome
 from leanmargin.cli.reading import open_table
-from leanmargin.cli.training import Trained, train_model
+from leanmargin.cli.recheck import write_recheck
+from leanmargin.cli.targets import Kind
+from leanmargin.cli.training import Compared, Trained, train_model, train_other_task
 from leanmargin.estimators.inputs import check_parameters
 from leanmargin.storage.document import write
 
@@ -44,14 +47,24 @@ def train(
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write a one-page report.")
     ] = None,
+    recheck: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.csv", help="With --membership, list rows, most doubtful first."),
+    ] = None,
     as_json: options.AsJson = False,
-    target: Annotated[str | None, _column("The labels to predict.")] = None,
+    task: Annotated[Kind, typer.Option(help="What the target is.")] = Kind.CLASSIFICATION,
+    target: Annotated[
+        str | None, _column("What to predict; for multilabel, a,b or FIRST..LAST or 'label_*'.")
+    ] = None,
     drop: Annotated[list[str] | None, _column("Ignore it. Repeat, or list with commas.")] = None,
     categorical: Annotated[list[str] | None, _column("Its numbers are codes. Repeatable.")] = None,
     identifier: Annotated[str | None, _column("Names each row in every output.", "--id")] = None,
     weight: Annotated[str | None, _column("How much each row counts.")] = None,
     group: Annotated[str | None, _column("Rows that share it are never split up.")] = None,
     order_by: Annotated[str | None, _column("Time: test on later rows than trained on.")] = None,
+    select: Annotated[
+        str | None, _setting("Use at most this many columns, or auto; chosen in each split.")
+    ] = None,
     keep_case: Annotated[
         bool, typer.Option("--keep-case", help="Take 'Aa' and 'aa' as different categories.")
     ] = False,
@@ -74,10 +87,14 @@ def train(
     ] = None,
     cost: Annotated[float | None, _setting("Cost of errors; inf is the hard margin.", "-C")] = None,
     alpha: Annotated[str | None, _setting("The L1 weight, or auto (default).")] = None,
+    epsilon: Annotated[str | None, _setting("For regression, in its units, or auto.")] = None,
+    least_squares: Annotated[
+        bool, _setting("The quick, closed-form classifier.", "--least-squares")
+    ] = False,
     gamma: Annotated[str | None, _setting("A width, scale or learn (default).")] = None,
     degree: Annotated[int | None, _setting("Of the poly kernel.")] = None,
     coef0: Annotated[float | None, _setting("Of the poly kernel.")] = None,
-    membership: Annotated[str | None, _setting("Fuzzy memberships, such as center.")] = None,
+    membership: Annotated[str | None, _setting("auto, neighbors, center or kernel_center.")] = None,
     class_weight: Annotated[str | None, _setting("balanced: every class counts alike.")] = None,
     solver: Annotated[str | None, _setting("auto (default), ipm, highs or dynamics.")] = None,
     tol: Annotated[float | None, _setting("The relative gap to reach.")] = None,
@@ -92,16 +109,27 @@ def train(
     sheet: options.Sheet = None,
 ) -> None:
     """Train a model on a table, and say how well it does on rows that it has not seen."""
-    options.check_outputs([output, report], [table])
+    options.check_outputs([output, report, recheck], [table])
+    if task is not Kind.CLASSIFICATION and (report or positive or metric or sensitivity):
+        raise ValueError(
+            f"--report, --positive, --metric and --sensitivity are not for {task}. Leave them out."
+        )
+    if recheck and (membership or "none").lower() == "none":
+        raise ValueError("--recheck ranks the rows by their memberships. Add --membership auto.")
+    if least_squares and (max_bytes or task is Kind.REGRESSION):
+        raise ValueError("--least-squares classifies, with no budget. Leave it out.")
     goal = _goal(metric, sensitivity)
     if precision and not max_bytes:
         raise ValueError("--precision plans a budget. Add --max-bytes, or give it to `export`.")
     budget = Budget(max_bytes, precision and precision.value) if max_bytes else None
-    classifier = _classifier(
+    classifier_type = LeastSquaresMCMClassifier if least_squares else MCMClassifier
+    estimator = _estimator(
+        MCMRegressor if task is Kind.REGRESSION else classifier_type,
         kernel=kernel,
         n_vectors=n_vectors,
         C=cost,
         alpha=alpha,
+        epsilon=epsilon,
         gamma=gamma,
         degree=degree,
         coef0=coef0,
@@ -111,16 +139,21 @@ def train(
         tol=tol,
         max_iter=max_iter,
         random_state=seed,
-        verbose=verbose,
+        verbose=verbose or None,
     )
+    selector = None if select is None else _selector(select, estimator)
     roles = Roles(
-        target, drop or (), categorical or (), weight, identifier, group, order_by, keep_case
+        target, drop or (), categorical or (), weight, identifier, group, order_by, keep_case, task
     )
     hints = options.hints_from(separator, encoding, header_row, decimal, dates, sheet)
     with open_table(table, hints) as opened:
-        data = read_dataset(opened, roles)
+        data = replace(read_dataset(opened, roles), selector=selector)
 
-    trained = train_model(data, classifier, positive, goal, seed, budget)
+    trained: Trained | Compared
+    if task is Kind.CLASSIFICATION:
+        trained = train_model(data, estimator, positive, goal, seed, budget)
+    else:
+        trained = train_other_task(data, estimator, seed, budget)
     if trained.holds_records:
         warn(
             "The model's vectors are training rows, so the model file and the report hold real "
@@ -128,14 +161,16 @@ def train(
         )
     if output:
         write(trained.document, output)
-    if report:
+    if recheck:
+        write_recheck(data, trained.estimator.membership_, recheck)
+    if report and isinstance(trained, Trained):
         from leanmargin.cli.report import write_report  # Matplotlib is slow to import
 
         write_report(trained, "standard input" if str(table) == "-" else table.name, report)
     if as_json:
-        say_json(_as_json(trained))
+        say_json(as_dictionary(trained))
     else:
-        _print(trained, output, report)
+        print_outcome(trained, output, {"Report": report, "Rows to re-check": recheck})
 
 
 def _goal(metric: Metric | None, sensitivity: float | None) -> Goal | None:
@@ -148,65 +183,22 @@ def _goal(metric: Metric | None, sensitivity: float | None) -> Goal | None:
     return Goal(sensitivity=sensitivity)
 
 
-def _classifier(**settings: Any) -> MCMClassifier:
-    """Leave what was not given to the estimator's own defaults."""
-    given = {name: _setting_value(value) for name, value in settings.items() if value is not None}
+def _estimator(kind: Any, **settings: Any) -> Any:
+    given = options.given_settings(**settings)
+    if unknown := [name for name in given if name not in kind().get_params()]:
+        raise ValueError(f"{kind.__name__} has no --{unknown[0].replace('_', '-')}. Leave it out.")
     if given.get("kernel") == "precomputed":
         raise ValueError("A table holds rows, not a precomputed kernel. Choose another --kernel.")
     if given["random_state"] not in range(2**31):
         raise ValueError("--seed must be a whole number from 0 to 2147483647.")
-    classifier = MCMClassifier(**given)
-    check_parameters(classifier.get_params())
-    return classifier
+    check_parameters(given)
+    return kind(**given)
 
 
-def _setting_value(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    try:
-        return int(value) if value.isdecimal() else float(value)
-    except ValueError:
-        return None if value.lower() == "none" else value.lower()
-
-
-def _print(trained: Trained, output: Path | None, report: Path | None) -> None:
-    validation = trained.validation
-    header, *rows = score_table(validation.scores, validation.linear_scores)
-    say(trained.describe_data())
-    say(f"Scores are from {validation.method}.")
-    if trained.positive is not None:
-        say(trained.describe_operating_point())
-    say()
-    say_table(header, rows)
-    say()
-    say(verdict(validation.scores))
-    say(f"Model: {trained.describe_model()}, fitted on all rows in {trained.fit_seconds:.2f} s.")
-    if export := trained.document.table.get("export"):
-        say(
-            f"As C in {export['precision']}: {counted(export['features'], 'feature')}, at most "
-            f"{export['flash_bytes']:,} of the {export['max_bytes']:,} bytes of flash allowed."
-        )
-    say(f"Saved to {output}." if output else "Not saved: to keep it, add -o MODEL.")
-    if report:
-        say(f"Report: {report}")
-
-
-def _as_json(trained: Trained) -> dict[str, Any]:
-    validation = trained.validation
-    return {
-        "rows": len(trained.data.labels),
-        "target": trained.data.roles.target,
-        "classes": trained.classifier.classes_.tolist(),
-        "columns": {column.name: column.kind for column in trained.encoder.columns_},
-        "positive": trained.positive,
-        "threshold": validation.threshold,
-        "validation": validation.method,
-        "scores": scores_json(validation.scores),
-        "linear_scores": scores_json(validation.linear_scores),
-        "vectors": trained.classifier.n_vectors_,
-        "vectors_are_training_rows": trained.holds_records,
-        "bytes": trained.n_bytes,
-        "export": trained.document.table.get("export"),
-        "fit_seconds": trained.fit_seconds,
-        "warnings": warnings_shown,
-    }
+def _selector(most: str, estimator: Any) -> MCMFeatureSelector:
+    if isinstance(estimator, MCMRegressor):
+        raise ValueError("--select needs classes or labels. For a sparse fit, use --kernel linear.")
+    if most != "auto" and not (most.isdecimal() and int(most)):
+        raise ValueError("--select must be auto or a whole number from 1 up.")
+    shared = {"membership": estimator.membership, "class_weight": estimator.class_weight}
+    return MCMFeatureSelector(None if most == "auto" else int(most), **shared)

@@ -1,6 +1,8 @@
 """One training run: validate, fit on all rows, and describe the outcome."""
 
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,14 +12,15 @@ from rich.progress import Progress
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from leanmargin import MCMClassifier
 from leanmargin.arrays import Array
 from leanmargin.cli.budget import Budget
 from leanmargin.cli.dataset import Dataset
 from leanmargin.cli.evaluation.operating_point import Goal
-from leanmargin.cli.evaluation.splits import plan_splits
-from leanmargin.cli.evaluation.validation import Validation, fit_classifier, validate
+from leanmargin.cli.evaluation.other_tasks import Comparison, compare
+from leanmargin.cli.evaluation.splits import Plan, plan_splits
+from leanmargin.cli.evaluation.validation import Validation, fit_estimator, validate
 from leanmargin.cli.messages import counted
+from leanmargin.cli.targets import Kind
 from leanmargin.storage.document import Document, to_bytes
 from leanmargin.storage.steps import with_threshold
 from leanmargin.tables import TableEncoder
@@ -28,28 +31,22 @@ _NO_AND_YES = ("0 1", "-1 1", "no yes", "n y", "false true", "negative positive"
 
 
 @dataclass(frozen=True)
-class Trained:
+class Fitted:
+    """The model of all rows, whatever the task. `data` has only the columns that it reads."""
+
     data: Dataset
     encoder: TableEncoder
-    classifier: MCMClassifier
-    validation: Validation
-    positive: Any  # the label, with two classes
-    goal: Goal | None
+    estimator: Any
     fit_seconds: float
     budget: Budget | None
 
     @property
     def document(self) -> Document:
-        last = self.classifier
-        if self.validation.threshold is not None:
-            last = with_threshold(
-                last,
-                threshold=self.validation.threshold,
-                pos_label=self.positive,
-                response_method="predict_proba",
-            )
+        return self._document(self.estimator)
+
+    def _document(self, last: Any, **facts: Any) -> Document:
         roles, pipeline = self.data.roles, Pipeline([("table", self.encoder), ("mcm", last)])
-        table = {"target": roles.target, "id": roles.identifier, "positive": self.positive}
+        table = {"target": roles.label_columns or roles.target, "id": roles.identifier, **facts}
         if self.budget is not None:
             table["export"] = self.budget.spent_on(pipeline)
         return Document(pipeline, table)
@@ -60,26 +57,63 @@ class Trained:
 
     @property
     def holds_records(self) -> bool:
-        return hasattr(self.classifier, "support_") and self.classifier.n_vectors_ > 0
+        return hasattr(self.estimator, "support_") and self.estimator.n_vectors_ > 0
 
     def describe_data(self) -> str:
         kinds = [column.kind for column in self.encoder.columns_]
         parts = [f"{kinds.count(kind):,} {name}" for kind, name in _KINDS if kind in kinds]
-        classes, counts = np.unique(self.data.labels, return_counts=True)
-        sizes = [f"{label} ({count:,})" for label, count in zip(classes, counts, strict=True)]
-        listed = ", ".join(sizes) if len(sizes) <= 10 else f"{len(sizes)} classes"
+        columns = counted(len(kinds), "selected column" if self.data.selector else "column")
         return (
-            f"{counted(len(self.data.labels), 'row')} and {counted(len(kinds), 'column')} "
-            f"({', '.join(parts)}) to predict {self.data.roles.target}: {listed}."
+            f"{counted(len(self.data.labels), 'row')} and {columns} "
+            f"({', '.join(parts)}) to predict {self.data.roles.target}: {self._describe_target()}."
         )
 
+    def _describe_target(self) -> str:
+        labels, task = self.data.labels, self.data.roles.task
+        if task is Kind.REGRESSION:
+            return f"from {labels.min():.4g} to {labels.max():.4g}"
+        if task is Kind.MULTILABEL:
+            return f"{labels.sum(axis=1).mean():.2f} to a row"
+        classes, counts = np.unique(labels, return_counts=True)
+        sizes = [f"{label} ({count:,})" for label, count in zip(classes, counts, strict=True)]
+        return ", ".join(sizes) if len(sizes) <= 10 else f"{len(sizes)} classes"
+
     def describe_model(self) -> str:
-        model = self.classifier
+        model = self.estimator
         if model.kernel == "linear":
-            size = f"linear, {counted(int(model.coef_.any(axis=0).sum()), 'feature')} used"
+            used = int(np.atleast_2d(model.coef_).any(axis=0).sum())
+            size = f"linear, {counted(used, 'feature')} used"
         else:
             size = f"{model.kernel} kernel, {counted(model.n_vectors_, 'vector')}"
         return f"{size}, {self.n_bytes:,} bytes"
+
+
+@dataclass(frozen=True)
+class Compared(Fitted):
+    """A regressor or a multilabel classifier, with its scores."""
+
+    comparison: Comparison
+
+
+@dataclass(frozen=True)
+class Trained(Fitted):
+    """A classifier of one class for each row, with its scores."""
+
+    validation: Validation
+    positive: Any  # the label, with two classes
+    goal: Goal | None
+
+    @property
+    def document(self) -> Document:
+        last = self.estimator
+        if self.validation.threshold is not None:
+            last = with_threshold(
+                last,
+                threshold=self.validation.threshold,
+                pos_label=self.positive,
+                response_method="predict_proba",
+            )
+        return self._document(last, positive=self.positive)
 
     def describe_operating_point(self) -> str:
         if self.positive is None:
@@ -94,7 +128,7 @@ class Trained:
 
 def train_model(
     data: Dataset,
-    classifier: MCMClassifier,
+    classifier: Any,
     positive: str | None,
     goal: Goal | None,
     seed: int,
@@ -108,21 +142,40 @@ def train_model(
         )
     index = positive_index(classes, positive, counts)
     plan = plan_splits(data, seed, needs_folds=goal is not None)
+    with _progress(plan, classifier) as advance:
+        validation = validate(data, classifier, plan, index, goal, budget, advance)
+        fitted = _fit_all_rows(data, classifier, budget)
+    label = None if index is None else classes.tolist()[index]
+    return Trained(**vars(fitted), validation=validation, positive=label, goal=goal)
 
+
+def train_other_task(data: Dataset, estimator: Any, seed: int, budget: Budget | None) -> Compared:
+    plan = plan_splits(data, seed, needs_folds=False)
+    with _progress(plan, estimator) as advance:
+        comparison = compare(data, estimator, plan, budget, advance)
+        fitted = _fit_all_rows(data, estimator, budget)
+    if data.roles.label_columns:
+        fitted.estimator.classes_ = np.array(data.roles.label_columns)
+    return Compared(**vars(fitted), comparison=comparison)
+
+
+def _fit_all_rows(data: Dataset, estimator: Any, budget: Budget | None) -> Fitted:
+    rows = np.arange(len(data.labels))
+    data = data.narrowed(rows)
+    encoder = clone(data.encoder)
+    X = encoder.fit_transform(data.features)
+    start = time.perf_counter()
+    fitted = fit_estimator(estimator, encoder, X, data, rows, budget)
+    return Fitted(data, encoder, fitted, time.perf_counter() - start, budget)
+
+
+@contextmanager
+def _progress(plan: Plan, estimator: Any) -> Iterator[Callable[[], None]]:
     console = Console(stderr=True)
-    quiet = classifier.verbose or not console.is_terminal
+    quiet = getattr(estimator, "verbose", False) or not console.is_terminal
     with Progress(console=console, transient=True, disable=quiet) as progress:
         task = progress.add_task("Fitting", total=1 + sum(map(len, plan.rounds)))
-        validation = validate(
-            data, classifier, plan, index, goal, budget, lambda: progress.advance(task)
-        )
-        encoder = clone(data.encoder)
-        X = encoder.fit_transform(data.features)
-        start = time.perf_counter()
-        fitted = fit_classifier(classifier, encoder, X, data, np.arange(len(X)), budget)
-        seconds = time.perf_counter() - start
-    label = None if index is None else classes.tolist()[index]
-    return Trained(data, encoder, fitted, validation, label, goal, seconds, budget)
+        yield lambda: progress.advance(task)
 
 
 def positive_index(classes: Array, positive: Any, counts: Array) -> int | None:

@@ -1,8 +1,8 @@
 """A fitted model as C, as ONNX or as a formula.
 
 Each function takes an estimator, or a Pipeline that ends in one. The steps before it may be
-StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler and SimpleImputer. They, and the threshold
-of a FixedThresholdClassifier, become part of the export, which therefore takes raw rows.
+StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler, SimpleImputer and MCMFeatureSelector.
+They, and a FixedThresholdClassifier's threshold, become part of the export, which takes raw rows.
 """
 
 from collections.abc import Iterator

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from leanmargin.arrays import Array
 from leanmargin.estimators.classifier import MCMClassifier
+from leanmargin.estimators.least_squares import LeastSquaresMCMClassifier
+from leanmargin.estimators.regressor import MCMRegressor
 from leanmargin.estimators.search import MCMClassifierCV
+from leanmargin.estimators.selector import MCMFeatureSelector
 from leanmargin.export.portable import (
     Feature,
     Input,
@@ -28,7 +32,12 @@ from leanmargin.export.portable import (
 from leanmargin.tables import TableEncoder
 from leanmargin.tables.columns import NumberColumn
 
-ESTIMATORS: tuple[type, ...] = (MCMClassifier, MCMClassifierCV)
+ESTIMATORS: tuple[type, ...] = (
+    MCMClassifier,
+    MCMClassifierCV,
+    LeastSquaresMCMClassifier,
+    MCMRegressor,
+)
 MAX_VALUES = 2**24
 FARTHEST_CUT = 1e30  # stands for a threshold that no score passes
 
@@ -41,7 +50,7 @@ def to_portable(model: Any) -> Portable:
         steps += inner
     if not isinstance(last, ESTIMATORS):
         raise TypeError(
-            f"Cannot export {type(last).__name__}. Give a fitted leanmargin estimator, or a "
+            f"Cannot export {type(last).__name__}. Give a fitted classifier or regressor, or a "
             f"Pipeline that ends in one."
         )
     portable = _predictor(last, prepare(steps, last))
@@ -90,6 +99,10 @@ def _predictor(estimator: Any, preparation: Preparation) -> Portable:
             f"The model holds {size:,} numbers, and an export at most {MAX_VALUES:,}. "
             f"Use fewer vectors or features."
         )
+    if isinstance(estimator, MCMRegressor):
+        return Portable(preparation, model, Output.VALUE)
+    if estimator._is_multilabel():
+        return Portable(preparation, model, Output.LABELS, estimator.classes_)
     slopes = estimator.probability_slopes_
     return Portable(preparation, model, Output.CLASS, estimator.classes_, slopes=slopes)
 
@@ -180,10 +193,15 @@ def _imputed(step: SimpleImputer, before: Preparation) -> Preparation:
     return Preparation(before.inputs, tuple(features), marker)
 
 
+def _selected(step: MCMFeatureSelector, before: Preparation) -> Preparation:
+    return replace(before, features=tuple(compress(before.features, step.get_support())))
+
+
 _APPLY = {
     StandardScaler: _standard,
     MinMaxScaler: _min_max,
     MaxAbsScaler: _max_abs,
     RobustScaler: _robust,
     SimpleImputer: _imputed,
+    MCMFeatureSelector: _selected,
 }

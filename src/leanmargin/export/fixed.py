@@ -90,7 +90,8 @@ class FixedProgram(Program):
 def in_fixed_point(rounded: Rounded) -> FixedProgram:
     network = rounded.network
     if network.kind == "linear":
-        unit = float(network.spreads().max(initial=1)) / LINEAR_SPREAD
+        least = 0 if network.source.classes is None else 1  # a value has no margin to set a scale
+        unit = float(network.spreads().max(initial=least)) / LINEAR_SPREAD
     else:
         unit = fine_step(network)
     tables, origins, shifts = _input_tables(network, unit)

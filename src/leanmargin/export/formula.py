@@ -24,6 +24,8 @@ class _Writer:
     def __init__(self, network: Network, digits: int) -> None:
         self.network, self.digits = network, digits
         self.inputs = network.source.preparation.inputs
+        # A linear regressor's features are in its target's units, which may be tiny.
+        self.unit = min(1.0, network.stretches.max()) if network.kind == "linear" else 1.0
         self.marker = network.source.preparation.marker
         self.kernels = [f"k{number + 1}" for number in range(len(network.vectors))]
         plain = identifiers((entry.name for entry in self.inputs), "x")
@@ -142,5 +144,5 @@ class _Writer:
 
     def _place(self, reading: float, feature: Feature) -> str:
         """Write a position as finely as its feature needs, however far from zero it lies."""
-        decimals = self.digits - 1 + math.ceil(math.log10(feature.factor))
+        decimals = self.digits - 1 + math.ceil(math.log10(feature.factor / self.unit))
         return f"{round(float(reading), decimals) + 0.0:.15g}"

@@ -1,7 +1,7 @@
 """Which rows train and which test, by the table's size, groups and time."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -10,6 +10,7 @@ from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, Stratified
 
 from leanmargin.arrays import Array
 from leanmargin.cli.dataset import Dataset
+from leanmargin.cli.targets import Kind
 
 FOLDS = 5
 REPEATS = 3
@@ -17,6 +18,7 @@ REPEAT_UP_TO_ROWS = 1_000
 HOLD_OUT_ABOVE_ROWS = 5_000
 RARE_CLASS_ROWS = 250
 """With fewer rows than this in one of two classes, a fifth of them is too few to judge by."""
+SLOW_MULTILABEL = 2e7  # rows times labels times columns
 TIME_BLOCKS = 20
 
 Split: TypeAlias = tuple[Array, Array]
@@ -32,9 +34,12 @@ class Plan:
 def plan_splits(data: Dataset, seed: int, needs_folds: bool) -> Plan:
     """`needs_folds` rules out a hold-out: a threshold is chosen on some, tested on others."""
     n_rows = len(data.labels)
+    slow = data.labels.ndim == 2 and data.labels.size * data.features.shape[1] > SLOW_MULTILABEL
+    if data.roles.task is not Kind.CLASSIFICATION:
+        data = replace(data, labels=np.arange(n_rows) % 2)  # there are no classes to balance
     counts = np.unique(data.labels, return_counts=True)[1]
     rare = len(counts) == 2 and counts.min() < RARE_CLASS_ROWS
-    hold_out = n_rows > HOLD_OUT_ABOVE_ROWS and not needs_folds and not rare
+    hold_out = slow or (n_rows > HOLD_OUT_ABOVE_ROWS and not needs_folds and not rare)
     grouped = f", keeping each {data.roles.group} on one side" if data.groups is not None else ""
 
     if data.times is not None:

@@ -9,7 +9,6 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 
-from leanmargin import MCMClassifier
 from leanmargin.arrays import Array
 from leanmargin.cli.budget import Budget, fit_within
 from leanmargin.cli.dataset import Dataset
@@ -29,25 +28,34 @@ class Validation:
     threshold: float | None
 
 
-def fit_classifier(
-    classifier: MCMClassifier,
+def fit_estimator(
+    estimator: Any,
     encoder: TableEncoder,
     X: Array,
     data: Dataset,
     rows: Array,
     budget: Budget | None,
 ) -> Any:
-    """Fit a copy of the classifier on X, which holds these rows of the data, encoded."""
+    """Fit a copy of the estimator on X, which holds these rows of the data, encoded."""
     weights = None if data.weights is None else data.weights[rows]
     training = Rows(X, data.labels[rows], weights, internal_groups(data, rows))
     if budget is None:
-        return clone(classifier).fit(*training)
-    return fit_within(budget, encoder, classifier, training)
+        return clone(estimator).fit(*training)
+    return fit_within(budget, encoder, estimator, training)
+
+
+def encoded_split(data: Dataset, split: Split) -> tuple[TableEncoder, Array, Array]:
+    """Choose and encode the columns by the training rows alone. Return both sides too."""
+    train, test = split
+    data = data.narrowed(train)
+    encoder = clone(data.encoder).fit(data.features.iloc[train])
+    encoded = encoder.transform(data.features)
+    return encoder, encoded[train], encoded[test]
 
 
 def validate(
     data: Dataset,
-    classifier: MCMClassifier,
+    classifier: Any,
     plan: Plan,
     positive: int | None,
     goal: Goal | None,
@@ -81,18 +89,15 @@ def validate(
 
 
 def _test(
-    data: Dataset, classifier: MCMClassifier, split: Split, budget: Budget | None
+    data: Dataset, classifier: Any, split: Split, budget: Budget | None
 ) -> tuple[Predictions, Predictions]:
     train, test = split
     weights = np.ones(len(data.labels)) if data.weights is None else data.weights
     classes = np.unique(data.labels)
-    encoder = clone(data.encoder).fit(data.features.iloc[train])
-    encoded = encoder.transform(data.features)
-    seen, rows = encoded[train], encoded[test]
-    del encoded
+    encoder, seen, rows = encoded_split(data, split)
     # The final fit repeats any warning that concerns the model that the user gets.
     with warnings.catch_warnings(action="ignore"):
-        fitted = fit_classifier(classifier, encoder, seen, data, train, budget)
+        fitted = fit_estimator(classifier, encoder, seen, data, train, budget)
         linear = LogisticRegression(class_weight=classifier.class_weight, max_iter=300).fit(
             seen, data.labels[train], sample_weight=weights[train] / weights[train].mean()
         )

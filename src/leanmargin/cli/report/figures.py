@@ -30,7 +30,7 @@ _STYLE: Any = {
 
 
 def draw_figures(trained: Trained) -> dict[str, str]:
-    data, classifier = trained.data, trained.classifier
+    data, classifier = trained.data, trained.estimator
     rows = trained.encoder.transform(data.features)
     figures = {
         "calibration": _image(partial(_calibration, trained)),
@@ -62,7 +62,7 @@ def _held_out(trained: Trained) -> tuple[Array, Array, Array]:
 
 def _roc(trained: Trained, ax: Axes) -> None:
     truth, chances, weights = _held_out(trained)
-    classes = trained.classifier.classes_.tolist()
+    classes = trained.estimator.classes_.tolist()
     binary, named = trained.positive is not None, len(classes) <= MAX_CURVES
     for index in [classes.index(trained.positive)] if binary else np.unique(truth):
         alarms, hits, _ = roc_curve(truth == index, chances[:, index], sample_weight=weights)
@@ -80,7 +80,7 @@ def _calibration(trained: Trained, ax: Axes) -> None:
         stated, happened = chances.max(axis=1), chances.argmax(axis=1) == truth
         labels = "Probability given to the predicted class", "Share that were right"
     else:
-        index = trained.classifier.classes_.tolist().index(trained.positive)
+        index = trained.estimator.classes_.tolist().index(trained.positive)
         stated, happened = chances[:, index], truth == index
         labels = "Probability given to the positive class", "Share that were positive"
     n_bins = int(np.clip(len(trained.validation.rounds[0].truth) // 30, 3, 10))

@@ -30,7 +30,7 @@ def write_report(trained: Trained, table_name: str, path: Path) -> None:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    validation, classifier = trained.validation, trained.classifier
+    validation, classifier = trained.validation, trained.estimator
     importances = _importances(trained)
     page = environment.from_string(template).render(
         trained=trained,
@@ -61,7 +61,7 @@ def _confusion(trained: Trained) -> list[list[tuple[str, float]]]:
 
 def _per_class(trained: Trained) -> list[list[str]]:
     """Return a header, then each class's scores against the rest."""
-    rounds, classes = trained.validation.rounds, trained.classifier.classes_
+    rounds, classes = trained.validation.rounds, trained.estimator.classes_
     if len(classes) == 2:
         return []
     indices = np.arange(len(classes))
@@ -86,14 +86,14 @@ def _per_class(trained: Trained) -> list[list[str]]:
 
 def _importances(trained: Trained) -> pd.Series:
     """Return each column's importance, the largest first."""
-    encoder, shares = trained.encoder, trained.classifier.feature_importances_
+    encoder, shares = trained.encoder, trained.estimator.feature_importances_
     totals = [shares[own].sum() for own in encoder.feature_slices()]
     return pd.Series(totals, encoder.feature_names_in_).sort_values(ascending=False, kind="stable")
 
 
 def _vectors(trained: Trained, columns: list[str]) -> list[list[list[str]]]:
     """Return the weightiest vectors in the table's own units, side by side in page-wide tables."""
-    model = trained.classifier
+    model = trained.estimator
     if not model.n_vectors_:
         return []
     weights = model.vector_weights_
@@ -113,7 +113,7 @@ def _vectors(trained: Trained, columns: list[str]) -> list[list[list[str]]]:
 
 def _doubtful_rows(trained: Trained) -> list[list[str]]:
     """Return a header, then each class's rows of lowest membership."""
-    model, data = trained.classifier, trained.data
+    model, data = trained.estimator, trained.data
     if model.membership is None:
         return []
     counted = np.ones(len(data.labels), bool) if data.weights is None else data.weights > 0

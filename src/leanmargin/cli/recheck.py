@@ -1,0 +1,27 @@
+"""train --recheck: the training rows, those with the most doubtful labels first."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from leanmargin.arrays import Array
+from leanmargin.cli.dataset import Dataset
+from leanmargin.cli.predict import destination, write_csv
+from leanmargin.cli.targets import Kind
+
+
+def write_recheck(data: Dataset, membership: Array, path: Path) -> None:
+    """Rank within each class, since a rare class's correct rows look doubtful beside the rest."""
+    table = pd.DataFrame({"row": data.features.index})
+    if data.identifiers is not None:
+        table["id"] = data.identifiers
+    if data.roles.task is not Kind.MULTILABEL:
+        table["label"] = data.labels
+    table["membership"] = membership
+    table = table if data.weights is None else table[data.weights > 0]
+    classes = table["label"] if data.roles.task is Kind.CLASSIFICATION else np.zeros(len(table))
+    table["rank"] = table.groupby(classes)["membership"].rank(method="first").astype(int)
+    table = table.sort_values(["rank", "membership"]).round({"membership": 6})
+    with destination(path) as stream:
+        write_csv(stream, [list(table), *table.itertuples(index=False)])

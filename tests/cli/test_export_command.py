@@ -94,7 +94,9 @@ def test_a_budget_holds_when_linked(run, n_classes, max_bytes, precision):
     accuracy, linear = (result[key]["accuracy"]["value"] for key in ("scores", "linear_scores"))
     assert accuracy > linear + 0.03
     if max_bytes < 1000:
-        assert result["export"]["features"] < 12
+        unused = re.findall(r'"c(\d+)", not used', Path("model.h").read_text())
+        assert len(unused) == 24 - result["export"]["features"] > 0
+        assert min(map(int, unused)) >= 4  # the first four columns carry the signal
         larger = run.json("export", "model.json", "--precision", "float32", "-o", "model.h")
         assert "budget" in larger["warnings"][0]
 

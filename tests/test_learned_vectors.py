@@ -5,6 +5,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_digits, make_blobs, make_classification, make_moons
 from sklearn.metrics import balanced_accuracy_score, log_loss
 from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
 from leanmargin import MCMClassifier, MCMClassifierCV, load, save
@@ -151,3 +152,15 @@ def test_a_search_saves_as_its_best_model(tmp_path):
 def test_a_bad_grid_is_explained(grid):
     with pytest.raises(ValueError, match="s must be"):
         MCMClassifierCV(**grid).fit(*make_moons(30))
+
+
+def test_a_poor_guess_does_not_derail_the_solver():
+    X, y = load_digits(return_X_y=True)
+    model = MCMClassifier("poly", n_vectors=32).fit(scale(X), y)
+    assert model.converged_
+    assert model.score(scale(X), y) > 0.9
+
+
+def test_noisy_classes_are_each_predicted():
+    X, y = make_blobs(900, centers=[[0, 0], [1, 0], [0.5, 0.9]], random_state=0)
+    assert np.bincount(MCMClassifier().fit(X[:150], y[:150]).predict(X), minlength=3).min() > 100

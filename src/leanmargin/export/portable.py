@@ -47,7 +47,7 @@ class Input:
     def encode(self, cells: pd.Series) -> Array:
         if self.categories is None:
             return checked_values(cells, "date" if self.is_date else "number")
-        codes = self.categories._positions(cells)
+        codes = self.categories.positions(cells)
         known = np.isin(codes, list(self.codes)) | self.categories.is_unknown(cells)
         return np.where(known, codes, np.nan)
 

@@ -85,7 +85,7 @@ class CategoryColumn:
         return [f"{self.name}={category or '(missing)'}" for category in self.categories]
 
     def encode(self, column: pd.Series, features: Array) -> None:
-        positions = self._positions(column)
+        positions = self.positions(column)
         rows = np.flatnonzero((positions >= 0) & (positions < len(self.categories)))
         features[rows, positions[rows]] = 1
 
@@ -99,9 +99,9 @@ class CategoryColumn:
 
     def is_unknown(self, column: pd.Series) -> Array:
         """Mark the filled cells whose category the model knows nothing about."""
-        return np.asarray((self._positions(column) < 0) & (cells.category_keys(column) != ""))
+        return np.asarray((self.positions(column) < 0) & (cells.category_keys(column) != ""))
 
-    def _positions(self, column: pd.Series) -> Array:
+    def positions(self, column: pd.Series) -> Array:
         known = self.categories if self.baseline is None else (*self.categories, self.baseline)
         positions = {
             cells.category_key(value, self.ignore_case): i for i, value in enumerate(known)

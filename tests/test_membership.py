@@ -67,7 +67,7 @@ def test_leave_one_out_predictions_match_refitting():
     kernel = Kernel("rbf", np.ones(2))
     K = kernel(X, X)
     ridge = committee.RIDGES[4] * (1 - shares @ K @ shares) * (shares @ shares)
-    found = committee._path(kernel, K, targets[:, None], shares).held_out[4, :, 0]
+    found = committee._ridge_path(K, targets[:, None], shares)[0][4, :, 0]
     K = K + 1e5  # a constant this large acts as a free intercept
     for row in range(25):
         rest = np.arange(25) != row

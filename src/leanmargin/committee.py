@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from leanmargin.arrays import Array, Matrix
 from leanmargin.blocks import transposed_product
@@ -53,36 +53,40 @@ def group_folds(groups: Array | None) -> Array | None:
 
 
 @dataclass(frozen=True)
-class _Path:
-    """One kernel's members, a ridge each: R x M x P held-out predictions and R x B x P weights."""
+class _Member:
+    """One kernel's ridges, blended. Its say in the committee is in proportion to exp(merit)."""
 
-    kernel: Kernel
-    means: Array
+    model: Model
     held_out: Array
-    weights: Array
+    merit: float
 
 
 def _convene(X: Matrix, targets: Array, weights: Array) -> tuple[Array, Callable[[Matrix], Array]]:
     """Return leave-one-out predictions for these rows, and a function that predicts others."""
-    shares, landmarks = weights / weights.sum(), X[:LANDMARKS]
+    shares = weights / weights.sum()
     center = shares @ targets
     centred = targets - center
-    paths = [_path(k, k(X, landmarks), centred, shares) for k in _kernels(X, centred, shares)]
-    # A score beyond every target is not an error: it is a confident answer.
-    bounds = centred.min(axis=0), centred.max(axis=0)
-    errors = np.array([((p.held_out.clip(*bounds) - centred) ** 2).sum(2) @ shares for p in paths])
-    says = softmax(-np.log(errors + 1e-12) / (TEMPERATURE * shares @ shares))
-    blends = [np.tensordot(say, path.weights, 1) for say, path in zip(says, paths, strict=True)]
+    members = [_member(kernel, X, centred, shares) for kernel in _kernels(X, centred, shares)]
+    says = softmax([member.merit for member in members])
+    heard = [(say, member) for say, member in zip(says, members, strict=True) if say > 1e-6]
 
     def predict(rows: Matrix) -> Array:
-        total = np.tile(center, (rows.shape[0], 1))
-        for path, blend, say in zip(paths, blends, says, strict=True):
-            if say.sum() > 1e-6:
-                total += Model(blend.T, -path.means @ blend, path.kernel, landmarks).scores(rows)
-        return total
+        return np.asarray(center + sum(say * member.model.scores(rows) for say, member in heard))
 
-    parts = (np.tensordot(say, path.held_out, 1) for say, path in zip(says, paths, strict=True))
-    return center + sum(parts), predict
+    return center + sum(say * member.held_out for say, member in heard), predict
+
+
+def _member(kernel: Kernel, X: Matrix, centred: Array, shares: Array) -> _Member:
+    landmarks = X[:LANDMARKS]
+    values = kernel(X, landmarks)
+    held_out, weights = _ridge_path(values, centred, shares)
+    # A score beyond every target is not an error: it is a confident answer.
+    bounds = centred.min(axis=0), centred.max(axis=0)
+    errors = np.array([((one.clip(*bounds) - centred) ** 2).sum(axis=1) for one in held_out])
+    merits = -np.log(errors @ shares + 1e-12) / (TEMPERATURE * shares @ shares)
+    blend = np.tensordot(softmax(merits), weights, 1)
+    model = Model(blend.T, -shares @ values @ blend, kernel, landmarks)
+    return _Member(model, np.tensordot(softmax(merits), held_out, 1), logsumexp(merits))
 
 
 def _kernels(X: Matrix, centred: Array, shares: Array) -> Iterator[Kernel]:
@@ -97,13 +101,15 @@ def _kernels(X: Matrix, centred: Array, shares: Array) -> Iterator[Kernel]:
             yield Kernel("rbf", width * gamma)
 
 
-def _path(kernel: Kernel, values: Array, centred: Array, shares: Array) -> _Path:
-    """Solve for every ridge at once. The landmarks are the first rows."""
+def _ridge_path(values: Array, centred: Array, shares: Array) -> tuple[Array, Array]:
+    """Return R x M x P leave-one-out predictions and R x B x P weights, for R ridges at once.
+
+    `values` are the kernel's, against B landmarks that are the first rows.
+    """
     strengths, axes = linalg.eigh(values[: values.shape[1]], driver="evd")
     usable = strengths > 1e-10 * strengths[-1]
     whitening = axes[:, usable] / np.sqrt(strengths[usable])
-    means = shares @ values
-    features = (values - means) @ whitening
+    features = (values - shares @ values) @ whitening
     variances, axes = linalg.eigh((features.T * shares) @ features, driver="evd")
     features, variances = features @ axes, variances.clip(0)
     ridges = RIDGES[:, None] * (variances.sum() + 1e-12) * (shares @ shares)
@@ -111,4 +117,4 @@ def _path(kernel: Kernel, values: Array, centred: Array, shares: Array) -> _Path
     weights = inverses[:, :, None] * (features.T @ (centred * shares[:, None]))
     leverages = (shares * (1 + inverses @ (features**2).T)).clip(0, 1 - 1e-9)[:, :, None]
     held_out = (features @ weights - leverages * centred) / (1 - leverages)
-    return _Path(kernel, means, held_out.astype(np.float32), whitening @ (axes @ weights))
+    return held_out, whitening @ (axes @ weights)

@@ -149,3 +149,13 @@ def test_extreme_costs_are_certified(cost, alpha):
     assert solution.status is Status.OPTIMAL
     direct = solve_directly(Problem(np.exp(X), y, np.full(4000, cost), alpha), Settings())
     assert solution.objective == pytest.approx(direct.objective, rel=1e-8)
+
+
+def test_columns_that_only_rare_rows_use():
+    rng = np.random.default_rng(0)
+    X, y = overlapping(rng, 20_000, 2, noise=0.01)
+    X[:12] *= 40
+    features = rbf_kernel(X, X[:24], gamma=0.3)
+    solution = solve(Problem(features, y, np.ones(len(y)), 0.02))
+    assert solution.status is Status.OPTIMAL
+    assert solution.steps < 200

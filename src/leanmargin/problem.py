@@ -96,7 +96,7 @@ class Problem:
             return 1.0
         residual = self.signs * (u - v)
         pull = np.abs(transposed_product(self.features, residual))
-        pull += 2 * EPSILON * np.linalg.norm(residual) * self._column_norms
+        pull += 2 * EPSILON * np.linalg.norm(residual) * self.column_norms
         excess = np.maximum(0, pull - self.penalties)
         over = excess > 0
         shrink = float(np.min(self.penalties[over] / pull[over], initial=1.0))
@@ -123,7 +123,7 @@ class Problem:
         return u, v
 
     @cached_property
-    def _column_norms(self) -> Array:
+    def column_norms(self) -> Array:
         if sparse.issparse(self.features):
             return np.asarray(np.sqrt(self.features.power(2).sum(axis=0))).ravel()
         return np.asarray(np.sqrt(np.einsum("ij,ij->j", self.features, self.features)))

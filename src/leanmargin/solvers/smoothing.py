@@ -35,7 +35,6 @@ class Estimate:
     h: float
     hessian: Array
     width: float
-    spread: Array
     typical_cost: float
 
     def probes(self) -> Array:
@@ -75,7 +74,7 @@ def estimate(
 ) -> Estimate:
     """Come close enough to the optimum to pick the rows that decide it."""
     start = _start(problem, settings, guess)
-    z, width, spread = np.append(*start.guess), start.width, start.spread
+    z, width, spread = np.append(*start.guess), start.width, _spread(problem)
     damping, wanted = 0.1 * start.typical_cost, band_rows(problem.n_rows, problem.n_columns)
     for _ in range(MOST_STEPS):
         gradient, hessian, count, band_cost = _derivatives(problem, z, width)
@@ -95,6 +94,8 @@ def estimate(
             if found[0] <= 0:
                 break
         length = float(np.interp(0, np.sort(slopes), np.sort(lengths)))  # the slope only rises
+        if length < lengths[1:].min():  # even the shortest trial overshot, perhaps wildly
+            length, damping = 0.0, 25 * damping
         z = z + length * step
 
         damping *= 4 if length < 0.3 else 0.25 if length >= 0.9 else 1
@@ -110,7 +111,7 @@ def estimate(
             width *= 0.5 if unrest < 0.02 else 1
         elif unrest < SETTLED:
             break
-    return Estimate((z[:-1], z[-1]), h, hessian, width, spread, start.typical_cost)
+    return Estimate((z[:-1], z[-1]), h, hessian, width, start.typical_cost)
 
 
 def _start(problem: StreamedProblem, settings: Settings, guess: Guess | None) -> Estimate:
@@ -123,11 +124,20 @@ def _start(problem: StreamedProblem, settings: Settings, guess: Guess | None) ->
     sample = problem.sample(max(1, m // 256))
     if not sample.n_rows:  # nearly every row was dropped for want of weight
         sample = problem.sample(1)
-    spread = sample.features.std(axis=0)
-    spread[spread <= 1e-12 * np.abs(sample.features[0])] = 1.0
     cost = float(np.median(sample.costs)) / max(1, m // 256)
     width = 2.0 if guess is None else 0.5
-    return Estimate(guess or (np.zeros(n), 0.0), 1.0, np.zeros(0), width, spread, cost)
+    return Estimate(guess or (np.zeros(n), 0.0), 1.0, np.zeros(0), width, cost)
+
+
+def _spread(problem: StreamedProblem) -> Array:
+    """Return each column's deviation over all rows: a sample would miss a rare row's column."""
+    count, total, squares = problem.fold(_block_moments, added)
+    variances = np.maximum(squares / count - (total / count) ** 2, 1e-14 * squares / count)
+    return np.asarray(np.sqrt(np.where(variances > 0, variances, 1.0)))
+
+
+def _block_moments(block: Problem, numbers: Array) -> list[Array]:
+    return [np.array(block.n_rows), np.ones(block.n_rows) @ block.features, block.column_norms**2]
 
 
 def _l1_curvature(penalties: Array, widths: Array, weights: Array) -> Array:

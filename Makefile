@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint check-install
+.PHONY: demo test bench lint check-install
 
 demo: .venv/installed
 	$(BIN)/leanmargin demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n 2
+
+# The peers that benchmarks/ measures against.
+bench: .venv/installed-bench
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -14,6 +14,7 @@ from leanmargin.arrays import Array
 from leanmargin.cli.messages import counted, note, warn
 from leanmargin.cli.reading import Table
 from leanmargin.cli.reading.table import check_size
+from leanmargin.cli.spool import Spool
 from leanmargin.cli.targets import Kind, label_columns, read_indicators, read_quantities
 from leanmargin.tables import TableEncoder, cells
 from leanmargin.tables.cells import quoted
@@ -53,6 +54,11 @@ class Dataset:
     groups: Array | None = None
     times: Array | None = None
     selector: MCMFeatureSelector | None = None  # not fitted
+    spool: Spool | None = None  # all the rows, if these may be only a sample
+
+    @property
+    def n_rows(self) -> int:
+        return self.spool.n_rows if self.spool and self.spool.is_sampled else len(self.labels)
 
     def narrowed(self, rows: Array) -> "Dataset":
         """Keep the columns that the selector chooses from these rows, if there is one."""
@@ -71,7 +77,7 @@ class Dataset:
         )
 
 
-def read_dataset(table: Table, asked: Roles) -> Dataset:
+def read_dataset(table: Table, asked: Roles, spool: Spool | None = None) -> Dataset:
     roles = _resolved(table, asked)
     assert roles.target is not None
     labelling = [name for name in (roles.identifier, roles.group) if name]
@@ -81,10 +87,12 @@ def read_dataset(table: Table, asked: Roles) -> Dataset:
     taken = {*labelling, *numeric, *roles.drop}
     names = [name for name in table.names if name not in taken]
     codes = set(roles.categorical)
-    frame = table.read(
-        values=[*(name for name in names if name not in codes), *numeric],
-        verbatim=[*labelling, *(name for name in names if name in codes)],
-    )
+    values = [*(name for name in names if name not in codes), *numeric]
+    verbatim = [*labelling, *(name for name in names if name in codes)]
+    if spool is None:
+        frame = table.read(values, verbatim)
+    else:
+        frame = spool.read(table.batches(values, verbatim), None if is_quantity else roles.target)
     if roles.label_columns:
         labels = read_indicators(frame[list(roles.label_columns)])
     else:
@@ -107,6 +115,7 @@ def read_dataset(table: Table, asked: Roles) -> Dataset:
         identifiers=identifiers,
         groups=read_groups(frame[roles.group]) if roles.group else None,
         times=read_times(frame[roles.order_by]) if roles.order_by else None,
+        spool=spool if spool and spool.is_used else None,
     )
 
 
@@ -122,18 +131,27 @@ def labelled_rows(frame: pd.DataFrame, target: str) -> pd.DataFrame:
     return frame[~blank]
 
 
-def read_weights(column: pd.Series) -> Array:
+def checked_weights(column: pd.Series) -> Array:
     weights = checked_values(column, "number")
     _require(column, weights >= 0, "--weight needs a number of zero or more")
+    return weights
+
+
+def read_weights(column: pd.Series) -> Array:
+    weights = checked_weights(column)
     if not weights.any():
         raise ValueError(f"Every weight in {column.name!r} is zero. Give some rows a weight.")
     return weights
 
 
-def read_groups(column: pd.Series) -> Array:
+def group_keys(column: pd.Series) -> Array:
     keys = cells.category_keys(column)
     _require(column, keys != "", "--group needs a value")
-    return np.asarray(pd.factorize(keys, sort=True)[0])
+    return keys
+
+
+def read_groups(column: pd.Series) -> Array:
+    return np.asarray(pd.factorize(group_keys(column), sort=True)[0])
 
 
 def read_times(column: pd.Series) -> Array:

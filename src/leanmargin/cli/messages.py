@@ -6,11 +6,13 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, ParamSpec
 
 import typer
 from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
@@ -52,6 +54,21 @@ def note(text: str) -> None:
 def warn(text: str) -> None:
     """Tell the user of something that may spoil the result. The report repeats it."""
     warnings.warn(text, stacklevel=2)
+
+
+@contextmanager
+def progress_bar(
+    title: str, total: int | None, quiet: bool = False
+) -> Iterator[Callable[..., None]]:
+    """Show a bar on a terminal, and yield the function that advances it."""
+    console = Console(stderr=True)
+    count = "{task.completed:,.0f}" if total is None else ""
+    columns = TextColumn(title), BarColumn(), TaskProgressColumn(text_format_no_percentage=count)
+    disable = quiet or not console.is_terminal
+    with Progress(
+        *columns, TimeElapsedColumn(), console=console, transient=True, disable=disable
+    ) as bar:
+        yield functools.partial(bar.advance, bar.add_task(title, total=total))
 
 
 def counted(count: int, noun: str) -> str:

@@ -69,7 +69,7 @@ def _scores(trained: Trained | Compared) -> dict[str, Any]:
 
 def as_dictionary(trained: Trained | Compared) -> dict[str, Any]:
     return {
-        "rows": len(trained.data.labels),
+        "rows": trained.data.n_rows,
         "target": trained.data.roles.label_columns or trained.data.roles.target,
         "columns": {column.name: column.kind for column in trained.encoder.columns_},
         **_scores(trained),

@@ -11,6 +11,7 @@ from leanmargin.cli import options
 from leanmargin.cli.budget import Budget
 from leanmargin.cli.dataset import Roles, read_dataset
 from leanmargin.cli.evaluation.operating_point import Goal, Metric
+from leanmargin.cli.long_fit import spool_for
 from leanmargin.cli.messages import say_json, warn
 from leanmargin.cli.outcome import as_dictionary, print_outcome
 from leanmargin.cli.reading import open_table
@@ -52,6 +53,9 @@ def train(
         typer.Option(metavar="FILE.csv", help="With --membership, list rows, most doubtful first."),
     ] = None,
     as_json: options.AsJson = False,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Fit on this running Dask cluster.")
+    ] = None,
     task: Annotated[Kind, typer.Option(help="What the target is.")] = Kind.CLASSIFICATION,
     target: Annotated[
         str | None, _column("What to predict; for multilabel, a,b or FIRST..LAST or 'label_*'.")
@@ -146,14 +150,20 @@ def train(
         target, drop or (), categorical or (), weight, identifier, group, order_by, keep_case, task
     )
     hints = options.hints_from(separator, encoding, header_row, decimal, dates, sheet)
-    with open_table(table, hints) as opened:
-        data = replace(read_dataset(opened, roles), selector=selector)
-
+    in_memory = {
+        "--task multilabel": task is Kind.MULTILABEL,
+        "--recheck": recheck,
+        "--max-bytes": max_bytes,
+        "--least-squares": least_squares,
+    }
     trained: Trained | Compared
-    if task is Kind.CLASSIFICATION:
-        trained = train_model(data, estimator, positive, goal, seed, budget)
-    else:
-        trained = train_other_task(data, estimator, seed, budget)
+    with spool_for(estimator, " and ".join(filter(in_memory.get, in_memory)), scheduler) as spool:
+        with open_table(table, hints) as opened:
+            data = replace(read_dataset(opened, roles, spool), selector=selector)
+        if task is Kind.CLASSIFICATION:
+            trained = train_model(data, estimator, positive, goal, seed, budget)
+        else:
+            trained = train_other_task(data, estimator, seed, budget)
     if trained.holds_records:
         warn(
             "The model's vectors are training rows, so the model file and the report hold real "

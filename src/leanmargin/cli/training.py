@@ -1,14 +1,12 @@
 """One training run: validate, fit on all rows, and describe the outcome."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from rich.console import Console
-from rich.progress import Progress
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
@@ -19,7 +17,8 @@ from leanmargin.cli.evaluation.operating_point import Goal
 from leanmargin.cli.evaluation.other_tasks import Comparison, compare
 from leanmargin.cli.evaluation.splits import Plan, plan_splits
 from leanmargin.cli.evaluation.validation import Validation, fit_estimator, validate
-from leanmargin.cli.messages import counted
+from leanmargin.cli.long_fit import fit_spooled
+from leanmargin.cli.messages import counted, progress_bar
 from leanmargin.cli.targets import Kind
 from leanmargin.storage.document import Document, to_bytes
 from leanmargin.storage.steps import with_threshold
@@ -63,8 +62,11 @@ class Fitted:
         kinds = [column.kind for column in self.encoder.columns_]
         parts = [f"{kinds.count(kind):,} {name}" for kind, name in _KINDS if kind in kinds]
         columns = counted(len(kinds), "selected column" if self.data.selector else "column")
+        rows = counted(self.data.n_rows, "row")
+        if self.data.n_rows > len(self.data.labels):
+            rows = f"A sample of {len(self.data.labels):,} of {rows}"
         return (
-            f"{counted(len(self.data.labels), 'row')} and {columns} "
+            f"{rows} and {columns} "
             f"({', '.join(parts)}) to predict {self.data.roles.target}: {self._describe_target()}."
         )
 
@@ -163,19 +165,18 @@ def _fit_all_rows(data: Dataset, estimator: Any, budget: Budget | None) -> Fitte
     rows = np.arange(len(data.labels))
     data = data.narrowed(rows)
     encoder = clone(data.encoder)
+    if data.spool is not None:
+        encoder.fit(data.features)
+        return Fitted(data, encoder, *fit_spooled(estimator, encoder, data, data.spool), budget)
     X = encoder.fit_transform(data.features)
     start = time.perf_counter()
     fitted = fit_estimator(estimator, encoder, X, data, rows, budget)
     return Fitted(data, encoder, fitted, time.perf_counter() - start, budget)
 
 
-@contextmanager
-def _progress(plan: Plan, estimator: Any) -> Iterator[Callable[[], None]]:
-    console = Console(stderr=True)
-    quiet = getattr(estimator, "verbose", False) or not console.is_terminal
-    with Progress(console=console, transient=True, disable=quiet) as progress:
-        task = progress.add_task("Fitting", total=1 + sum(map(len, plan.rounds)))
-        yield lambda: progress.advance(task)
+def _progress(plan: Plan, estimator: Any) -> AbstractContextManager[Callable[[], None]]:
+    fits = 1 + sum(map(len, plan.rounds))
+    return progress_bar("Fitting", fits, quiet=getattr(estimator, "verbose", False))
 
 
 def positive_index(classes: Array, positive: Any, counts: Array) -> int | None:

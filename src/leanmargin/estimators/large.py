@@ -38,13 +38,14 @@ def is_streamed(estimator: Any, X: Any, y: Any) -> bool:
     if not is_dask(X) and not is_long(X):
         return False
     check_parameters(estimator.get_params(deep=False))
-    remedy = _remedy(estimator, X.shape[-1], y)
+    remedy = streaming_remedy(estimator, X.shape[-1], y)
     if remedy:
         refuse_dask(X, remedy)
     return not remedy
 
 
-def _remedy(estimator: Any, n_features: int, y: Any) -> str:
+def streaming_remedy(estimator: Any, n_features: int = 0, y: Any = None) -> str:
+    """Return the change that would let the estimator read rows in passes, if it needs one."""
     linear = estimator.kernel == "linear"
     if estimator.kernel == "precomputed":
         return 'Use kernel="rbf"'

@@ -1,0 +1,145 @@
+"""The final fit on a spooled table: encode every row to disk, then fit here or on a cluster."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from leanmargin.arrays import Array
+from leanmargin.cli.dataset import Dataset, checked_weights, group_keys, read_times
+from leanmargin.cli.evaluation.splits import TIME_BLOCKS
+from leanmargin.cli.messages import counted, note, progress_bar, warn
+from leanmargin.cli.spool import Spool
+from leanmargin.cli.targets import Kind, read_quantities
+from leanmargin.estimators.large import streaming_remedy
+from leanmargin.tables import TableEncoder, cells
+
+ENCODED_VALUES = 2**22  # at a time: categories can make a batch far wider
+CHUNK_BYTES = 2**26
+ATTEMPTS = 3
+
+
+@contextmanager
+def spool_for(estimator: Any, in_memory_flag: str, scheduler: str | None) -> Iterator[Spool | None]:
+    """Yield a spool, unless a flag or the estimator's settings need all rows in memory."""
+    if not in_memory_flag and streaming_remedy(estimator):
+        in_memory_flag = "this --n-vectors, -C, --membership or --solver"
+    if in_memory_flag and scheduler:
+        raise ValueError(
+            f"With {in_memory_flag}, all rows must be on one machine. Drop that or --scheduler."
+        )
+    with ExitStack() as stack:
+        cluster = stack.enter_context(_connect(scheduler)) if scheduler else None
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        yield None if in_memory_flag else Spool(folder, cluster)
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError('--scheduler needs Dask. Install it with: pip install ".[dask]"') from None
+    try:
+        return Client(address, timeout=10)  # type: ignore[no-untyped-call]
+    except OSError as error:
+        raise ValueError(
+            f"No Dask scheduler answers at {address}. Start one, or leave out --scheduler."
+        ) from error
+
+
+def fit_spooled(
+    estimator: Any, encoder: TableEncoder, data: Dataset, spool: Spool
+) -> tuple[Any, float]:
+    """Return a copy of the estimator fitted on all the rows, and the seconds that took."""
+    columns, fitted = _encode_to_disk(encoder, data, spool), clone(estimator)
+    start = time.perf_counter()
+    with progress_bar("Fitting all rows", 1, quiet=estimator.verbose):
+        if spool.cluster is None:
+            fitted.fit(**columns)
+        else:
+            _fit_on_cluster(fitted, columns, spool.cluster)
+    if data.roles.task is Kind.CLASSIFICATION:
+        fitted.classes_ = np.unique(data.labels)[fitted.classes_]
+    return fitted, time.perf_counter() - start
+
+
+def _encode_to_disk(encoder: TableEncoder, data: Dataset, spool: Spool) -> dict[str, Array]:
+    """Return the arguments of `fit`, each mapped from a file."""
+    files, forms = {}, {}
+    with ExitStack() as stack, progress_bar("Encoding rows", spool.n_rows) as advance:
+        for rows in _pieces(spool, data, ENCODED_VALUES // len(encoder.get_feature_names_out())):
+            for name, values in _encoded(rows, encoder, data).items():
+                if name not in files:
+                    files[name] = stack.enter_context((spool.folder / name).open("wb"))
+                files[name].write(values.tobytes())
+                forms[name] = values.dtype, values.shape[1:]
+            advance(len(rows))
+    return {
+        name: np.memmap(spool.folder / name, dtype, "r").reshape(-1, *shape)
+        for name, (dtype, shape) in forms.items()
+    }
+
+
+def _pieces(spool: Spool, data: Dataset, size: int) -> Iterator[pd.DataFrame]:
+    target, blank = str(data.roles.target), 0
+    for batch in spool.batches():
+        rows = batch[cells.category_keys(batch[target]) != ""]
+        blank += len(batch) - len(rows)
+        yield from (rows[start : start + size + 1] for start in range(0, len(rows), size + 1))
+    if blank:
+        warn(f"Left out {counted(blank, 'row')} of the whole table with no {target!r}.")
+
+
+def _encoded(rows: pd.DataFrame, encoder: TableEncoder, data: Dataset) -> dict[str, Array]:
+    roles = data.roles
+    columns: dict[str, Array] = {"X": encoder.transform(rows).astype(np.float32)}
+    if roles.task is Kind.REGRESSION:
+        columns["y"] = read_quantities(rows[roles.target])
+    else:
+        # Indices take two bytes a row, however long the labels are.
+        fold = not roles.keep_case
+        known = pd.Index(
+            [cells.category_key(label, fold) for label in np.unique(data.labels).tolist()]
+        )
+        columns["y"] = known.get_indexer(cells.category_keys(rows[roles.target], fold)).astype(
+            np.int16
+        )
+    if roles.weight:
+        columns["sample_weight"] = checked_weights(rows[roles.weight])
+    if roles.group:
+        columns["groups"] = pd.util.hash_array(group_keys(rows[roles.group]).astype(object))
+    elif data.times is not None:
+        edges = np.quantile(data.times, np.arange(1, TIME_BLOCKS) / TIME_BLOCKS)
+        columns["groups"] = np.searchsorted(edges, read_times(rows[roles.order_by]))
+    return columns
+
+
+def _fit_on_cluster(estimator: Any, columns: dict[str, Array], client: Any) -> None:
+    """Rows sent from here cannot be recomputed, so if a worker is lost they are sent again."""
+    import dask.array
+
+    da: Any = dask.array
+    step = max(1, CHUNK_BYTES // columns["X"][0].nbytes)
+    step = min(step, -(-len(columns["X"]) // max(1, sum(client.nthreads().values()))))
+
+    def sent(values: Array) -> Any:
+        parts = (np.array(values[start : start + step]) for start in range(0, len(values), step))
+        return da.concatenate(
+            [da.from_delayed(client.scatter(p, hash=False), p.shape, p.dtype) for p in parts]
+        )
+
+    for _ in range(ATTEMPTS):
+        try:
+            estimator.fit(**{name: sent(values) for name, values in columns.items()})
+        except CancelledError:
+            note("A worker was lost with its rows. Sending them again.")
+        else:
+            return
+    raise ValueError("The cluster keeps losing workers. Check that their memory holds the table.")

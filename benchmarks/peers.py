@@ -10,7 +10,7 @@ from benchmarks.isolation import isolated
 from benchmarks.methods import TITLES, measure, tune_svc
 from leanmargin import MCMClassifier
 
-TIME_LIMIT = 100
+TIME_LIMIT = 600
 FEW_ROWS = ("banana", "phoneme", "spambase")
 """One split of these leaves too few test rows to tell a point of accuracy, so they get three."""
 CURVE_SIZES = (2, 4, 8, 16, 32, 64)
@@ -40,7 +40,8 @@ def curve(folder: Path, name: str) -> list[tuple[int, float]]:
 
 def run(folder: Path, name: str, method: str, tuned: list[dict], ours: list[dict] | None):
     sizes = [record["vectors"] for record in ours] if ours else [0] * len(tuned)
-    return isolated(TIME_LIMIT, measure, method, splits_of(folder, name), tuned, sizes)
+    limit = (90 if name in FEW_ROWS else 60) if method == "rvm" else TIME_LIMIT
+    return isolated(limit, measure, method, splits_of(folder, name), tuned, sizes)
 
 
 def applies(method: str, name: str) -> bool:

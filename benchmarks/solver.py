@@ -74,6 +74,12 @@ def time_highs(form: str, method: str) -> dict:
     return {"seconds": seconds, "objective": result.fun if form == "primal" else 1 - result.fun}
 
 
+def time_solver() -> dict:
+    problem = tall_problem()
+    seconds, found = timed(lambda: solve(problem))
+    return {"seconds": seconds, "objective": found.objective}
+
+
 def time_estimator(name: str) -> dict:
     problem = tall_problem()
     model = MCMClassifier("linear", alpha=0) if name == "ours" else LinearSVC()
@@ -134,13 +140,14 @@ def report_exactness(results: Results) -> None:
 
 
 def report_speed(results: Results) -> None:
-    found = {"**leanmargin**": results.measure("time/tall/ours", time_estimator, "ours")}
+    found = {"**our solver**": results.measure("time/tall/solver", time_solver)}
+    found["`MCMClassifier.fit`"] = results.measure("time/tall/ours", time_estimator, "ours")
     for form in ("dual", "primal"):
         for method, title in ("highs-ipm", "interior point"), ("highs-ds", "simplex"):
             name = f"time/tall/{form}/{method}"
             found[f"HiGHS {title}, {form}"] = results.measure(name, time_highs, form, method)
     found["LinearSVC (another objective)"] = results.measure("time/tall/svc", time_estimator, "svc")
-    ours = found["**leanmargin**"]["seconds"]
+    ours = found["**our solver**"]["seconds"]
     rows = [
         [title, f"{run['seconds']:.3f}", f"{run['seconds'] / ours:.1f}", f"{run['objective']:.2f}"]
         if run["seconds"]

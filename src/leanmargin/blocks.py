@@ -24,6 +24,7 @@ Result = TypeVar("Result")
 
 BLOCK_VALUES = 2**17  # a megabyte of float64 stays in a core's cache
 MIN_BLOCK_ROWS = 128
+LEAST_SHARED_VALUES = 2**20  # on fewer, waking a thread costs more than it saves
 
 
 class _Cores:
@@ -101,9 +102,13 @@ def row_blocks(n_rows: int, width: int) -> list[slice]:
     return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
 
 
+def _each(task: Callable[[slice], Result], blocks: list[slice], n_values: int) -> list[Result]:
+    return in_parallel(task, blocks) if n_values > LEAST_SHARED_VALUES else list(map(task, blocks))
+
+
 def stack_blocks(task: Callable[[slice], Array], n_rows: int, width: int) -> Array:
     """Concatenate the results of `task` over the row blocks."""
-    parts = in_parallel(task, row_blocks(n_rows, width))
+    parts = _each(task, row_blocks(n_rows, width), n_rows * width)
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
@@ -111,7 +116,7 @@ def sum_blocks(task: Callable[[slice], Array], n_rows: int, width: int) -> Array
     """Add up the results of `task` over the row blocks, holding only a few at a time."""
     blocks = row_blocks(n_rows, width)
     waves = (blocks[start : start + 16] for start in range(0, len(blocks), 16))
-    return reduce(np.add, (part for wave in waves for part in in_parallel(task, wave)))
+    return reduce(np.add, (part for wave in waves for part in _each(task, wave, n_rows * width)))
 
 
 def fold_blocks(
@@ -128,7 +133,7 @@ def fold_blocks(
     blocks = row_blocks(n_rows, max(8, min(width, 128)) // 4)
     parts: list[Result] = []
     for start in range(0, len(blocks), 16):
-        parts = [combine(parts + in_parallel(task, blocks[start : start + 16]))]
+        parts = [combine(parts + _each(task, blocks[start : start + 16], n_rows * width))]
     return parts[0]
 
 

@@ -80,5 +80,5 @@ def _onnx_extra() -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
-            f"ONNX needs the package {error.name}. Install it: pip install 'leanmargin[onnx]'"
+            f"ONNX needs the package {error.name}. Install leanmargin's onnx extra."
         ) from error

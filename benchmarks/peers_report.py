@@ -184,5 +184,5 @@ def _draw(means: dict, curves: dict) -> None:
     figure.supxlabel("vectors (hidden units for the MLP)", fontsize=11)
     figure.supylabel("test accuracy, %", fontsize=11)
     legend = figure.axes[0].get_legend_handles_labels()
-    figure.legend(*legend, loc="outside upper center", ncols=7, frameon=False)
+    figure.legend(*legend, loc="outside upper center", ncols=7, frameon=False, columnspacing=1.2)
     figure.savefig(DOCS / "images" / "accuracy-against-size.png", dpi=110)

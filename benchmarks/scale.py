@@ -211,7 +211,7 @@ def report_cluster(results: Results) -> None:
                 f"{run['accuracy']:+.2f}",
                 run["trips"],
                 f"{run['sent']:.1f}, {run['received']:.1f}",
-                f"about {estimate / 60:.0f} min",
+                f"about {round(estimate, -1):.0f} s",
             ]
         )
     header = ["10⁶ rows", "fit, s (local)", "objective against local", "accuracy against local"]

@@ -65,7 +65,7 @@ def time_highs(form: str, method: str) -> dict:
     problem = tall_problem()
     program = literal_program(problem) if form == "primal" else dual_program(problem)
     runs = [
-        timed(lambda p=presolve: linprog(**program, method=method, options=p), budget=0)
+        timed(lambda p=presolve: linprog(**program, method=method, options=p), budget=5)
         for presolve in ({"presolve": on, "time_limit": HIGHS_SECONDS} for on in (True, False))
     ]
     seconds, result = min(runs, key=lambda run: (not run[1].success, run[0]))
@@ -76,14 +76,14 @@ def time_highs(form: str, method: str) -> dict:
 
 def time_solver() -> dict:
     problem = tall_problem()
-    seconds, found = timed(lambda: solve(problem))
+    seconds, found = timed(lambda: solve(problem), most=100)
     return {"seconds": seconds, "objective": found.objective}
 
 
 def time_estimator(name: str) -> dict:
     problem = tall_problem()
     model = MCMClassifier("linear", alpha=0) if name == "ours" else LinearSVC()
-    seconds, _ = timed(lambda: model.fit(problem.features, problem.signs))
+    seconds, _ = timed(lambda: model.fit(problem.features, problem.signs), most=100)
     return {"seconds": seconds, "objective": problem.objective(model.coef_[0], model.intercept_[0])}
 
 

@@ -16,6 +16,7 @@ from distributed import Client
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_limits
 
+from benchmarks.scale import generate
 from leanmargin import (
     LeastSquaresMCMClassifier,
     MCMClassifier,
@@ -234,3 +235,11 @@ def test_rows_are_never_gathered(estimator):
 
     with pytest.raises(ValueError, match=r"Dask array.*X\.compute\(\)"):
         estimator.fit(chunked(X).map_blocks(unreadable, meta=X[:0]), TARGET > 0)
+
+
+def test_a_long_table_keeps_a_feature_without_linear_effect(monkeypatch):
+    monkeypatch.undo()
+    rows, labels = generate("curved", 300_000, 20)
+    model = MCMClassifier(n_vectors=32).fit(rows, labels)
+    assert model.gamma_[5] > 5 * model.gamma_[6:].max()
+    assert model.score(*generate("curved", 10_000, 20, seed=1)) > 0.89

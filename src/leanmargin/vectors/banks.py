@@ -21,6 +21,7 @@ WIDTH_RATE = 0.1  # of a width's logarithm, per step
 # their mean, and on the mean's departure from "scale".
 FEATURE_PRIOR = 5.0
 MEAN_PRIOR = 3.0
+PRIOR_ROWS = 50_000
 REOPENED = 0.7  # when vectors are added, no log width stays further below zero
 MAX_DENSIFIED_VALUES = 2**24
 
@@ -100,8 +101,11 @@ class GaussianBank:
 
     def rates(self) -> list[Array]:
         vectors, log_widths = self.parameters
+        # Beside many rows the priors are faint, and a quick width shuts before the vectors have
+        # found its feature's use.
+        patience = min(1.0, PRIOR_ROWS / self.X.shape[0]) ** 2.5
         radius = np.exp(-log_widths / 2) / vectors.shape[2] ** 0.5
-        return [VECTOR_RATE * radius, np.array(WIDTH_RATE * self.learn_widths)]
+        return [VECTOR_RATE * radius, np.array(WIDTH_RATE * self.learn_widths * patience)]
 
     def gradients(self, rows: Rows, by_values: Array, by_overlaps: Array) -> list[Array]:
         vectors, log_widths = self.parameters

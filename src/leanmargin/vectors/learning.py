@@ -12,7 +12,7 @@ from leanmargin.model import Model
 from leanmargin.regression import RegressionTask
 from leanmargin.solvers import NotSeparableError, Settings, Status
 from leanmargin.task import Fit, MultilabelTask, Task
-from leanmargin.vectors.banks import Bank, GaussianBank, RowBank
+from leanmargin.vectors.banks import PRIOR_ROWS, Bank, GaussianBank, RowBank
 from leanmargin.vectors.learner import Learner
 from leanmargin.vectors.losses import Loss, emphasised_hinge, relative_huber, rounded_hinge
 from leanmargin.vectors.sizing import (
@@ -176,7 +176,8 @@ class Placer:
         return Placement(Model(weights, intercept, kernel, vectors), support)
 
     def _steps(self, size: int) -> int:
-        return int(np.clip(len(self.rows) / 4, self.least_steps, 1000) * max(1, size / 32) ** 0.25)
+        steps = np.clip(len(self.rows) / 4, self.least_steps, 1000) * max(1, size / 32) ** 0.25
+        return int(steps * max(1, len(self.rows) / PRIOR_ROWS))
 
 
 def sample_rows(

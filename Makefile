@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/leanmargin demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 -rs --durations=8
 
 # The peers that benchmarks/ measures against.
 bench: .venv/installed-bench

@@ -243,3 +243,19 @@ def test_a_long_table_keeps_a_feature_without_linear_effect(monkeypatch):
     model = MCMClassifier(n_vectors=32).fit(rows, labels)
     assert model.gamma_[5] > 5 * model.gamma_[6:].max()
     assert model.score(*generate("curved", 10_000, 20, seed=1)) > 0.89
+
+
+def test_an_interruption_stops_the_other_threads():
+    started, blocks_done = threading.Event(), []
+
+    def task(_):
+        if threading.current_thread() is threading.main_thread():
+            started.wait(10)
+            raise KeyboardInterrupt
+        started.set()
+        blocks.in_parallel(lambda _: blocks_done.append(threading.Event().wait(0.01)), range(1000))
+
+    with threadpool_limits(2), pytest.raises(KeyboardInterrupt), blocks.shared_cores():
+        blocks.in_parallel(task, range(2))
+    assert started.is_set()
+    assert len(blocks_done) < 1000

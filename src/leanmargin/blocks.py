@@ -9,7 +9,7 @@ so a result does not depend on the number of threads.
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache, reduce
 from typing import TypeVar
@@ -72,27 +72,37 @@ def shared_cores() -> Iterator[None]:
 def in_parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Apply `task` to each item. The caller works too, and a nested call stays on its thread."""
     queue = list(items)
-    if _cores.pool is None or len(queue) < 2 or getattr(_cores.local, "busy", False):
-        return [task(item) for item in queue]
+    if _cores.pool is None or len(queue) < 2 or getattr(_cores.local, "abandoned", None):
+        return _in_turn(task, queue)
     results: dict[int, Result] = {}
-    pending = iter(range(len(queue)))
+    pending, abandoned = iter(range(len(queue))), threading.Event()
 
     def work() -> None:
-        _cores.local.busy = True
+        _cores.local.abandoned = abandoned
         try:
-            for index in pending:
-                results[index] = task(queue[index])
+            _in_turn(lambda index: results.update({index: task(queue[index])}), pending)
         finally:
-            _cores.local.busy = False
-            for _ in pending:  # after an error or Ctrl-C, leave the other threads nothing to do
-                pass
+            _cores.local.abandoned = None
 
     helpers = [_cores.pool.submit(work) for _ in range(min(_cores.threads, len(queue)) - 1)]
-    work()
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
+    try:
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    finally:
+        abandoned.set()
     return [results[index] for index in range(len(queue))]
+
+
+def _in_turn(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Ctrl-C reaches only the main thread, so the others look for it before every block."""
+    abandoned, results = getattr(_cores.local, "abandoned", None), []
+    for item in items:
+        if abandoned and abandoned.is_set():
+            raise CancelledError
+        results.append(task(item))
+    return results
 
 
 def row_blocks(n_rows: int, width: int) -> list[slice]:
@@ -103,7 +113,7 @@ def row_blocks(n_rows: int, width: int) -> list[slice]:
 
 
 def _each(task: Callable[[slice], Result], blocks: list[slice], n_values: int) -> list[Result]:
-    return in_parallel(task, blocks) if n_values > LEAST_SHARED_VALUES else list(map(task, blocks))
+    return (in_parallel if n_values > LEAST_SHARED_VALUES else _in_turn)(task, blocks)
 
 
 def stack_blocks(task: Callable[[slice], Array], n_rows: int, width: int) -> Array:

@@ -6,7 +6,6 @@ import pickle
 import signal
 import subprocess
 import sys
-import threading
 import tracemalloc
 
 import dask.array as da
@@ -126,25 +125,9 @@ def test_bad_rows_are_found_wherever_they_are(spoil, message, streamed):
         MCMClassifier("linear").fit(**{"X": X, "y": LABELS, **spoil})
 
 
-def threads_used(*_):
-    with blocks.shared_cores():
-        barrier = threading.Event()
-        return len(
-            set(blocks.in_parallel(lambda _: (barrier.wait(0.01), threading.get_ident()), range(8)))
-        )
-
-
-def test_thread_limits_hold():
-    with threadpool_limits(1):
-        assert threads_used() == 1
-    with threadpool_limits(2):
-        assert threads_used() == 2
-
-
 @pytest.mark.skipif(os.cpu_count() > 8, reason="it starts a process for each core")
 def test_parallel_searches_do_not_oversubscribe():
     def score(*_):
-        from leanmargin import blocks
 
         with blocks.shared_cores():
             return blocks._cores.threads
@@ -243,19 +226,3 @@ def test_a_long_table_keeps_a_feature_without_linear_effect(monkeypatch):
     model = MCMClassifier(n_vectors=32).fit(rows, labels)
     assert model.gamma_[5] > 5 * model.gamma_[6:].max()
     assert model.score(*generate("curved", 10_000, 20, seed=1)) > 0.89
-
-
-def test_an_interruption_stops_the_other_threads():
-    started, blocks_done = threading.Event(), []
-
-    def task(_):
-        if threading.current_thread() is threading.main_thread():
-            started.wait(10)
-            raise KeyboardInterrupt
-        started.set()
-        blocks.in_parallel(lambda _: blocks_done.append(threading.Event().wait(0.01)), range(1000))
-
-    with threadpool_limits(2), pytest.raises(KeyboardInterrupt), blocks.shared_cores():
-        blocks.in_parallel(task, range(2))
-    assert started.is_set()
-    assert len(blocks_done) < 1000

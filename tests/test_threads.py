@@ -5,7 +5,7 @@ import sys
 import threading
 
 import pytest
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from leanmargin import blocks
 
@@ -41,7 +41,32 @@ def an_interruption_stops_the_other_threads():
     assert len(blocks_done) < 1000
 
 
-@pytest.mark.parametrize("scenario", [thread_limits_hold, an_interruption_stops_the_other_threads])
+def overlapping_users_restore_the_limit():
+    entered, may_leave = threading.Event(), threading.Event()
+
+    def outlast_the_main_thread():
+        with blocks.shared_cores():
+            entered.set()
+            may_leave.wait(10)
+
+    other = threading.Thread(target=outlast_the_main_thread)
+    before = threadpool_info()
+    with blocks.shared_cores():
+        other.start()
+        entered.wait(10)
+    may_leave.set()
+    other.join()
+    assert threadpool_info() == before
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        thread_limits_hold,
+        an_interruption_stops_the_other_threads,
+        overlapping_users_restore_the_limit,
+    ],
+)
 def test_in_a_fresh_process(scenario):
     subprocess.run([sys.executable, __file__, scenario.__name__], check=True)
 

@@ -28,14 +28,11 @@ LEAST_SHARED_VALUES = 2**20  # on fewer, waking a thread costs more than it save
 
 
 class _Cores:
-    """The BLAS limit is process-wide, so concurrent fits share one limit and one pool."""
+    """The BLAS limit is process-wide, so one thread at a time holds it, and with it the pool."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.users = 0
         self.threads = 1
-        self.pool: ThreadPoolExecutor | None = None
-        self.cleanup = ExitStack()
         self.local = threading.local()
 
 
@@ -51,28 +48,22 @@ def _blas() -> ThreadpoolController:
 
 @contextmanager
 def shared_cores() -> Iterator[None]:
-    """Move the threads that BLAS may use to `in_parallel`, for the duration."""
-    with _cores.lock:
-        if _cores.users == 0:
+    """Move the threads that BLAS may use to `in_parallel`, unless they are already taken."""
+    with ExitStack() as stack:
+        if _cores.lock.acquire(blocking=False):
+            stack.callback(_cores.lock.release)
             _cores.threads = min((blas["num_threads"] for blas in _blas().info()), default=1)
-            _cores.cleanup.enter_context(_blas().limit(limits=1))
+            stack.enter_context(_blas().limit(limits=1))
             if _cores.threads > 1:
-                _cores.pool = _cores.cleanup.enter_context(ThreadPoolExecutor(_cores.threads - 1))
-        _cores.users += 1
-    try:
+                _cores.local.pool = stack.enter_context(ThreadPoolExecutor(_cores.threads - 1))
+                stack.callback(delattr, _cores.local, "pool")
         yield
-    finally:
-        with _cores.lock:
-            _cores.users -= 1
-            if _cores.users == 0:
-                _cores.pool = None
-                _cores.cleanup.close()
 
 
 def in_parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Apply `task` to each item. The caller works too, and a nested call stays on its thread."""
-    queue = list(items)
-    if _cores.pool is None or len(queue) < 2 or getattr(_cores.local, "abandoned", None):
+    queue, pool = list(items), getattr(_cores.local, "pool", None)
+    if pool is None or len(queue) < 2 or getattr(_cores.local, "abandoned", None):
         return _in_turn(task, queue)
     results: dict[int, Result] = {}
     pending, abandoned = iter(range(len(queue))), threading.Event()
@@ -84,7 +75,7 @@ def in_parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> list[R
         finally:
             _cores.local.abandoned = None
 
-    helpers = [_cores.pool.submit(work) for _ in range(min(_cores.threads, len(queue)) - 1)]
+    helpers = [pool.submit(work) for _ in range(min(_cores.threads, len(queue)) - 1)]
     try:
         work()
         for helper in helpers:

@@ -15,8 +15,9 @@ from benchmarks import dynamics_speed as speed
 from benchmarks.datasets import STARRED, load, preparation
 from benchmarks.harness import Results, arguments, publish, table, timed
 from leanmargin import MCMClassifier
-from leanmargin.dynamics import Hardware, examples, monte_carlo, simulate, simulate_circuit
-from leanmargin.problem import Problem
+from leanmargin._lp.problem import Problem
+from leanmargin.dynamics import Hardware, monte_carlo, simulate, simulate_circuit
+from leanmargin.dynamics import _examples as examples
 from tests.programs import reference_objective
 
 PAGE = "dynamics.md"

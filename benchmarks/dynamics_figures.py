@@ -9,8 +9,9 @@ from sklearn.datasets import make_moons
 
 from benchmarks.harness import DOCS
 from leanmargin import MCMClassifier
-from leanmargin.dynamics import examples, simulate, simulate_circuit
-from leanmargin.files import atomic_path
+from leanmargin._data.files import atomic_path
+from leanmargin.dynamics import _examples as examples
+from leanmargin.dynamics import simulate, simulate_circuit
 
 IMAGES = DOCS / "images"
 DRIFT_STAGES, STAGE_DURATION = 60, 5.0

@@ -15,8 +15,8 @@ from sklearn.svm import LinearSVC
 
 from benchmarks.harness import timed
 from leanmargin import MCMClassifier
-from leanmargin.problem import Problem
-from leanmargin.solvers import Settings, solve
+from leanmargin._lp import Settings, solve
+from leanmargin._lp.problem import Problem
 from tests.programs import overlapping
 
 TARGET = 1e-4

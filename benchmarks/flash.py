@@ -18,13 +18,13 @@ from benchmarks.flash_peers import INCLUDE, Candidate, Peers
 from benchmarks.flash_toolchain import Host, link
 from benchmarks.harness import DOCS, Results, arguments, publish, table, timed
 from leanmargin import MCMClassifier
+from leanmargin._data.files import atomic_path
+from leanmargin._device.footprint import footprint
+from leanmargin._device.network import to_network
+from leanmargin._estimators.pipelines import to_predictor
 from leanmargin.export import to_c, to_formula, to_onnx
-from leanmargin.export.budget import BudgetSearch, Rows, Shape
-from leanmargin.export.c_header import PRECISIONS, to_program, write_header
-from leanmargin.export.conversion import to_portable
-from leanmargin.export.footprint import footprint
-from leanmargin.export.network import to_network
-from leanmargin.files import atomic_path
+from leanmargin.export._budget import BudgetSearch, Rows, Shape
+from leanmargin.export._c_header import PRECISIONS, to_program, write_header
 
 PAGE = "export.md"
 SETS = ("magic", "phoneme", "spambase", "letter")
@@ -83,7 +83,7 @@ class Contest:
         """Export a model that was fitted with no thought of rounding."""
         classifier = MCMClassifier(kernel, n_vectors=32).fit(*self.search.train)
         model = make_pipeline(self.scaler, classifier)
-        wanted, network = model.predict(self.X), to_network(to_portable(model))
+        wanted, network = model.predict(self.X), to_network(to_predictor(model))
         session = onnxruntime.InferenceSession(to_onnx(model).SerializeToString())
         labels = session.run(["label"], {"X": self.X.astype(np.float32)})[0]
         result = {"onnx": float(np.mean(labels == wanted))}

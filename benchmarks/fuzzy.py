@@ -14,7 +14,7 @@ from sklearn.svm import SVC
 from benchmarks import datasets, fuzzy_figures
 from benchmarks.harness import Results, arguments, publish, table
 from leanmargin import MCMClassifier
-from leanmargin.membership import SCHEMES, class_membership
+from leanmargin._fit.membership import SCHEMES, class_membership
 
 PAGE = "fuzzy.md"
 FLIPPED = 0.2

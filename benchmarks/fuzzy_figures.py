@@ -13,8 +13,8 @@ from sklearn.svm import SVC
 from benchmarks import datasets
 from benchmarks.harness import DOCS, table
 from leanmargin import MCMClassifier
+from leanmargin._fit.membership import class_membership
 from leanmargin.export import to_formula
-from leanmargin.membership import class_membership
 
 SPLITS = 20
 

@@ -13,7 +13,8 @@ from sklearn.svm import SVC, LinearSVC
 
 from benchmarks.harness import Results, arguments, publish, table, timed
 from benchmarks.isolation import isolated, megabytes, reset_peak
-from leanmargin import MCMClassifier, cluster, sources
+from leanmargin import MCMClassifier
+from leanmargin._data import cluster, sources
 
 PAGE = "scale.md"
 LIMIT = 600

@@ -16,8 +16,8 @@ from sklearn.svm import SVC, LinearSVC
 from benchmarks.datasets import find, holdout
 from benchmarks.harness import Results, arguments, publish, table, timed
 from leanmargin import MCMClassifier, MCMClassifierCV, load
-from leanmargin.problem import Problem
-from leanmargin.solvers import Settings, solve
+from leanmargin._lp import Settings, solve
+from leanmargin._lp.problem import Problem
 from tests.programs import (
     FAMILIES,
     literal_program,

@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 from sklearn.metrics.pairwise import rbf_kernel
 
-from leanmargin.problem import Problem
+from leanmargin._lp.problem import Problem
 
 FAMILIES = ("plain", "weighted", "fuzzy", "l1", "kernel", "degenerate", "unscaled", "wide", "tall")
 

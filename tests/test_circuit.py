@@ -10,10 +10,10 @@ from programs import reference_objective
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 
+from leanmargin._lp.problem import Problem
 from leanmargin.dynamics import Hardware, monte_carlo, simulate, simulate_circuit, to_spice
-from leanmargin.dynamics.examples import gaussian, separable
-from leanmargin.dynamics.ngspice import run_transient
-from leanmargin.problem import Problem
+from leanmargin.dynamics._examples import gaussian, separable
+from leanmargin.dynamics._ngspice import run_transient
 
 needs_ngspice = pytest.mark.skipif(
     not shutil.which("ngspice") and not os.environ.get("CI"), reason="ngspice is not installed"

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 
 from leanmargin import MCMClassifier
-from leanmargin.problem import Problem
+from leanmargin._lp.problem import Problem
 
 X, y = make_moons(120, noise=0.25, random_state=0)
 SIGNS = 2.0 * y - 1

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from leanmargin import MCMClassifier
 from leanmargin.cli import app
-from leanmargin.dynamics.examples import gaussian
+from leanmargin.dynamics._examples import gaussian
 
 
 @pytest.fixture(autouse=True)

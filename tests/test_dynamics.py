@@ -14,11 +14,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 
 from leanmargin import MCMClassifier
-from leanmargin.dynamics import simulate, trajectory
-from leanmargin.dynamics.examples import gaussian, separable
-from leanmargin.dynamics.resolvent import Resolvent
-from leanmargin.dynamics.system import System
-from leanmargin.problem import Problem
+from leanmargin._lp.problem import Problem
+from leanmargin.dynamics import _trajectory as trajectory
+from leanmargin.dynamics import simulate
+from leanmargin.dynamics._examples import gaussian, separable
+from leanmargin.dynamics._resolvent import Resolvent
+from leanmargin.dynamics._system import System
 
 X, y = gaussian()
 

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from leanmargin._data.columns import MAX_CATEGORIES
 from leanmargin.tables import TableEncoder
-from leanmargin.tables.columns import MAX_CATEGORIES
 
 TABLE = pd.DataFrame(
     {

@@ -25,8 +25,8 @@ from test_export_c import KERNELS, LEAST_AGREEMENT, fitted, needs, program_of
 
 from benchmarks.flash_toolchain import Host
 from leanmargin import MCMClassifier, MCMClassifierCV
+from leanmargin._estimators.pipelines import to_predictor
 from leanmargin.export import register_skl2onnx, to_c, to_formula, to_onnx
-from leanmargin.export.conversion import to_portable
 from leanmargin.tables import TableEncoder
 
 pytestmark = needs("gcc")
@@ -52,7 +52,7 @@ def as_records(rows):
 
 
 def assert_every_export_agrees(model, table, records=None):
-    wanted, rows = model.predict(table), to_portable(model).preparation.raw_rows(table)
+    wanted, rows = model.predict(table), to_predictor(model).encoding.raw_rows(table)
     for precision, least in LEAST_AGREEMENT.items():
         x = program_of(model, precision).inputs(rows)
         indices = Host(to_c(model, precision=precision), x.dtype.name).predict(x).astype(int)

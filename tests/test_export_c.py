@@ -12,15 +12,17 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.flash_toolchain import CHIPS, Host, command, link, run_on_chip
 from leanmargin import MCMClassifier
+from leanmargin._device.footprint import footprint
+from leanmargin._device.network import to_network
+from leanmargin._device.rounding import round_network
+from leanmargin._estimators.pipelines import to_predictor
+from leanmargin._model.encoding import Encoding, Feature, Input, Reading
+from leanmargin._model.head import Head, Output
+from leanmargin._model.kernels import make_kernel
+from leanmargin._model.predictor import Predictor
+from leanmargin._model.scoring import Affine, KernelSum
 from leanmargin.export import to_c
-from leanmargin.export.c_header import PRECISIONS, to_program, write_header
-from leanmargin.export.conversion import to_portable
-from leanmargin.export.footprint import footprint
-from leanmargin.export.network import to_network
-from leanmargin.export.portable import Feature, Input, Output, Portable, Preparation, Reading
-from leanmargin.export.rounding import round_network
-from leanmargin.kernels import Kernel
-from leanmargin.model import Model
+from leanmargin.export._c_header import PRECISIONS, to_program, write_header
 
 
 def needs(*programs):
@@ -44,7 +46,7 @@ def fitted(kernel, n_classes):
 
 
 def program_of(model, precision):
-    return to_program(to_network(to_portable(model)), precision)
+    return to_program(to_network(to_predictor(model)), precision)
 
 
 def synthetic(rng, kernel, n, n_vectors, n_scores, extras=(False,) * 5, output=Output.CLASS):
@@ -55,12 +57,14 @@ def synthetic(rng, kernel, n, n_vectors, n_scores, extras=(False,) * 5, output=O
     features += [Feature(n + 1, Reading.CATEGORY, code) for code in range(3 * categories)]
     features += [Feature(j, Reading.ABSENCE) for j in range(2 * absences)]
     inputs, width = tuple(Input(f"c{j}") for j in range(n + 2)), len(features)
-    model = Model(rng.normal(size=(n_scores, width)), rng.normal(size=n_scores))
+    model = Affine(rng.normal(size=(n_scores, width)), rng.normal(size=n_scores))
     if kernel != "linear":
         weights, vectors = (rng.normal(size=s) for s in [(n_scores, n_vectors), (n_vectors, width)])
-        model = Model(weights, model.intercept, Kernel(kernel, np.full(width, 1 / width)), vectors)
+        model = KernelSum(
+            weights, model.intercept, make_kernel(kernel, np.full(width, 1 / width)), vectors
+        )
     classes = None if output is Output.VALUE else np.arange(max(2, n_scores))
-    return Portable(Preparation(inputs, tuple(features)), model, output, classes)
+    return Predictor((Encoding(inputs, tuple(features)), model), Head(output, classes))
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -113,8 +117,8 @@ def test_estimates_are_never_under_the_linked_sizes(precision, kernel):
     for _ in range(int(os.environ.get("FOOTPRINT_CASES", 5))):
         shape = [int(rng.choice(s)) for s in ([1, 3, 5, 16, 70], [2, 5, 9, 90], [1, 1, 3, 26])]
         extras = rng.random(5) < 0.25
-        portable = synthetic(rng, kernel, *shape, extras)
-        program = to_program(to_network(portable), precision)
+        predictor = synthetic(rng, kernel, *shape, extras)
+        program = to_program(to_network(predictor), precision)
         linked = link(
             write_header(program, "model"), "int16" if precision == "fixed" else "float32"
         )
@@ -179,7 +183,7 @@ def test_fixed_point_header_states_its_scaling():
 
 def test_solving_the_weights_again_beats_plain_rounding():
     X, y = make_moons(600, noise=0.25, random_state=0)
-    network = to_network(to_portable(MCMClassifier(n_vectors=24, alpha=0.02).fit(X, y)))
+    network = to_network(to_predictor(MCMClassifier(n_vectors=24, alpha=0.02).fit(X, y)))
     t = (X - network.origins) * network.stretches
     rounded = round_network(network, network.probes(), 8, 8)
     scale = np.abs(network.weights).max() / 127
@@ -197,21 +201,21 @@ def test_int8_shrinks_the_constants():
 
 def test_ten_classes_and_a_thousand_vectors_export_and_compile():
     rng = np.random.default_rng(0)
-    portable = synthetic(rng, "rbf", 64, 1000, 10)
+    predictor = synthetic(rng, "rbf", 64, 1000, 10)
     X = rng.normal(size=(200, 66))
-    features = X[:, :64] - [feature.center for feature in portable.preparation.features]
-    wanted = portable.model.scores(features).argmax(axis=1)
+    features = X[:, :64] - [feature.center for feature in predictor.encoding.features]
+    wanted = predictor.stages[-1].apply(features).argmax(axis=1)
     for precision in ("float32", "int8"):
-        host = Host(write_header(to_program(to_network(portable), precision), "model"))
+        host = Host(write_header(to_program(to_network(predictor), precision), "model"))
         assert np.mean(host.predict(X) == wanted) >= LEAST_AGREEMENT[precision]
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_a_value_is_returned_as_a_number(precision):
-    portable = synthetic(np.random.default_rng(0), "rbf", 4, 9, 1, output=Output.VALUE)
+    predictor = synthetic(np.random.default_rng(0), "rbf", 4, 9, 1, output=Output.VALUE)
     X = np.random.default_rng(1).normal(size=(200, 6))
-    wanted = portable.model.scores(X[:, :4] - [f.center for f in portable.preparation.features])
-    program = to_program(to_network(portable), precision)
+    wanted = predictor.stages[-1].apply(X[:, :4] - [f.center for f in predictor.encoding.features])
+    program = to_program(to_network(predictor), precision)
     x = program.inputs(X)
     values = Host(write_header(program, "model"), x.dtype.name).predict(x)
     assert np.std(values * getattr(program, "score_unit", 1) - wanted[:, 0]) < 0.02 * wanted.std()

@@ -11,8 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import scale
 
 from leanmargin import MCMClassifier
-from leanmargin.problem import Problem
-from leanmargin.solvers import NotSeparableError, Settings, Status, flow, solve
+from leanmargin._lp import NotSeparableError, Settings, Status, flow, solve
+from leanmargin._lp.problem import Problem
 
 DYNAMICS = Settings("dynamics")
 

@@ -9,8 +9,8 @@ from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
 from leanmargin import MCMClassifier, MCMClassifierCV, load, save
-from leanmargin.kernels import Kernel
-from leanmargin.vectors import banks, learner, losses
+from leanmargin._model.kernels import Gaussian
+from leanmargin._vectors import banks, learner, losses
 
 
 def checkerboard(n_rows, seed):
@@ -21,7 +21,7 @@ def checkerboard(n_rows, seed):
 def test_gradients_match_finite_differences():
     rng = np.random.default_rng(0)
     X, signs = rng.normal(size=(40, 3)), rng.choice([-1.0, 1.0], (3, 40))
-    bank = banks.GaussianBank(X, Kernel("rbf", np.full(3, 0.3)), 1, True)
+    bank = banks.GaussianBank(X, Gaussian(np.full(3, 0.3)), 1, True)
     model = learner.Learner(bank, signs, np.ones((1, 40)), 0.7, rng, lambda message: None)
     model.grow(4)
     model.train(10)

@@ -22,10 +22,9 @@ from leanmargin import (
     MCMClassifierCV,
     MCMFeatureSelector,
     MCMRegressor,
-    blocks,
-    cluster,
 )
-from leanmargin.estimators import large
+from leanmargin._data import blocks, cluster
+from leanmargin._estimators import large
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(30_000, 5))

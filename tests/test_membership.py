@@ -9,9 +9,10 @@ from sklearn.metrics import recall_score, roc_auc_score
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import scale
 
-from leanmargin import LeastSquaresMCMClassifier, MCMClassifier, committee
-from leanmargin.kernels import Kernel
-from leanmargin.membership import SCHEMES, class_membership
+from leanmargin import LeastSquaresMCMClassifier, MCMClassifier
+from leanmargin._fit import committee
+from leanmargin._fit.membership import SCHEMES, class_membership
+from leanmargin._model.kernels import Gaussian
 
 
 def with_flips(y, share=0.2):
@@ -64,7 +65,7 @@ def test_leave_one_out_predictions_match_refitting():
     rng = np.random.default_rng(0)
     X, targets, shares = rng.normal(size=(25, 2)), rng.normal(size=25), rng.dirichlet([5] * 25)
     targets -= shares @ targets
-    kernel = Kernel("rbf", np.ones(2))
+    kernel = Gaussian(np.ones(2))
     K = kernel(X, X)
     ridge = committee.RIDGES[4] * (1 - shares @ K @ shares) * (shares @ shares)
     found = committee._ridge_path(K, targets[:, None], shares)[0][4, :, 0]
@@ -119,7 +120,7 @@ def test_many_rows_need_no_square_matrix(scheme):
     X, y = make_moons(25_000, noise=0.2, random_state=0)
     noisy, flipped = with_flips(y)
     tracemalloc.start()
-    found = class_membership(scheme, X, noisy, np.ones(len(y)), Kernel("rbf", np.ones(2)))
+    found = class_membership(scheme, X, noisy, np.ones(len(y)), Gaussian(np.ones(2)))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 150e6  # one class against itself would take over 1e9

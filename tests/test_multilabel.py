@@ -4,7 +4,7 @@ from scipy import sparse
 from sklearn.metrics import f1_score, log_loss, roc_auc_score
 
 from leanmargin import LeastSquaresMCMClassifier, MCMClassifier, MCMClassifierCV
-from leanmargin.membership import SCHEMES
+from leanmargin._fit.membership import SCHEMES
 
 X = np.random.default_rng(0).normal(size=(1300, 3))
 Y = np.column_stack([X[:, 0] > 0.3, X[:, 0] ** 2 + X[:, 1] ** 2 < 1.2, X[:, 1] + X[:, 2] > 1]) * 1

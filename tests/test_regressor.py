@@ -8,7 +8,7 @@ from sklearn.preprocessing import scale
 from sklearn.svm import SVR
 
 from leanmargin import MCMRegressor
-from leanmargin.regression import target_units
+from leanmargin._fit.regression import target_units
 
 X, y = make_friedman1(1300, noise=0.5, random_state=0)
 X = scale(X)

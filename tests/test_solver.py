@@ -9,9 +9,9 @@ from scipy import sparse
 from sklearn.metrics.pairwise import rbf_kernel
 from threadpoolctl import threadpool_limits
 
-from leanmargin.problem import Problem
-from leanmargin.solvers import NotSeparableError, Settings, Status, solve
-from leanmargin.solvers.direct import solve_directly
+from leanmargin._lp import NotSeparableError, Settings, Status, solve
+from leanmargin._lp.direct import solve_directly
+from leanmargin._lp.problem import Problem
 
 
 def assert_optimal(solution, optimum):

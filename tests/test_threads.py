@@ -7,7 +7,7 @@ import threading
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from leanmargin import blocks
+from leanmargin._data import blocks
 
 
 def threads_used():

@@ -1,12 +1,14 @@
 """The Minimal Complexity Machine: an SVM's accuracy in a handful of vectors."""
 
-from leanmargin.estimators.classifier import MCMClassifier
-from leanmargin.estimators.forecaster import MCMForecaster
-from leanmargin.estimators.least_squares import LeastSquaresMCMClassifier
-from leanmargin.estimators.regressor import MCMRegressor
-from leanmargin.estimators.search import MCMClassifierCV
-from leanmargin.estimators.selector import MCMFeatureSelector
+from leanmargin._estimators.classifier import MCMClassifier
+from leanmargin._estimators.forecaster import MCMForecaster
+from leanmargin._estimators.least_squares import LeastSquaresMCMClassifier
+from leanmargin._estimators.regressor import MCMRegressor
+from leanmargin._estimators.search import MCMClassifierCV
+from leanmargin._estimators.selector import MCMFeatureSelector
 from leanmargin.storage import load, save
+
+__version__ = "0.2.0"
 
 __all__ = [
     "LeastSquaresMCMClassifier",

@@ -16,7 +16,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from leanmargin.arrays import Array
+from leanmargin._data.arrays import Array
 
 __all__ = ["plot_boundary", "plot_margins", "plot_size_curve"]
 

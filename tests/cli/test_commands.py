@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 from leanmargin import MCMClassifier, load, save
 from leanmargin.cli.evaluation import splits
-from leanmargin.cli.reading import layout
+from leanmargin.tables._reading import layout
 
 TRAIN = ("train", "clinic.csv", "--target", "outcome", "--id", "record", "--kernel", "linear")
 

@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 
-from leanmargin import cluster, load
+from leanmargin import load
+from leanmargin._data import cluster
+from leanmargin._estimators import large
 from leanmargin.cli import spool
-from leanmargin.estimators import large
 
 LINEAR = ("--target", "outcome", "--drop", "risk", "--kernel", "linear")
 
@@ -35,7 +36,7 @@ def make_long(monkeypatch):
             (large, "MANY_ROWS", 5000),
         ]:
             monkeypatch.setattr(module, name, value)
-        monkeypatch.setattr("leanmargin.cli.reading.layout.BATCH_CELLS", 4000)
+        monkeypatch.setattr("leanmargin.tables._reading.layout.BATCH_CELLS", 4000)
 
     return lower_limits
 

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 from sklearn.datasets import dump_svmlight_file
 
-from leanmargin.cli.reading import Hints, layout, open_table
-from leanmargin.cli.reading import table as table_module
 from leanmargin.tables import TableEncoder
+from leanmargin.tables._reading import Hints, layout, open_table
+from leanmargin.tables._reading import table as table_module
 
 
 @pytest.fixture

@@ -12,13 +12,14 @@ from sklearn.base import is_regressor
 from sklearn.pipeline import Pipeline
 
 from leanmargin import MCMForecaster
-from leanmargin.arrays import Array
-from leanmargin.cli.messages import counted, warn
-from leanmargin.cli.reading import Table
+from leanmargin._data.arrays import Array
+from leanmargin._data.columns import CategoryColumn, checked_values
+from leanmargin._data.notices import counted
+from leanmargin.cli.messages import warn
 from leanmargin.cli.targets import Kind
-from leanmargin.storage.document import Document, read
+from leanmargin.storage._document import Document, read
 from leanmargin.tables import TableEncoder
-from leanmargin.tables.columns import CategoryColumn, checked_values
+from leanmargin.tables._reading import Table
 
 ENCODED_CELLS = 4_000_000
 

@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GroupShuffleSplit
 
-from leanmargin.arrays import Array
-from leanmargin.export.budget import BudgetSearch, Rows
-from leanmargin.export.c_header import to_program
-from leanmargin.export.conversion import to_portable
-from leanmargin.export.footprint import footprint
-from leanmargin.export.network import to_network
+from leanmargin._data.arrays import Array
+from leanmargin._device.footprint import footprint
+from leanmargin._device.network import to_network
+from leanmargin._estimators.pipelines import to_predictor
+from leanmargin.export._budget import BudgetSearch, Rows
+from leanmargin.export._c_header import to_program
 from leanmargin.tables import TableEncoder
 
 HELD_OUT_SHARE = 0.2
@@ -27,7 +27,7 @@ class Budget:
     precision: str | None = None  # None: float32 if that fits, or else int8
 
     def spent_on(self, model: Any) -> dict[str, Any]:
-        network = to_network(to_portable(model))
+        network = to_network(to_predictor(model))
         for precision in [self.precision] if self.precision else ["float32", "int8"]:
             with warnings.catch_warnings(action="ignore"):  # `export` gives them
                 flash = footprint(to_program(network, precision)).flash

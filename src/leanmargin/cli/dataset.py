@@ -10,15 +10,17 @@ import pandas as pd
 from sklearn.base import clone
 
 from leanmargin import MCMFeatureSelector
-from leanmargin.arrays import Array
-from leanmargin.cli.messages import counted, note, warn
-from leanmargin.cli.reading import Table
-from leanmargin.cli.reading.table import check_size
+from leanmargin._data import cells
+from leanmargin._data.arrays import Array
+from leanmargin._data.cells import quoted
+from leanmargin._data.columns import MAX_CATEGORIES, CategoryColumn, Column, checked_values
+from leanmargin._data.notices import counted, note
+from leanmargin.cli.messages import warn
 from leanmargin.cli.spool import Spool
 from leanmargin.cli.targets import Kind, label_columns, read_indicators, read_quantities
-from leanmargin.tables import TableEncoder, cells
-from leanmargin.tables.cells import quoted
-from leanmargin.tables.columns import MAX_CATEGORIES, CategoryColumn, Column, checked_values
+from leanmargin.tables import TableEncoder
+from leanmargin.tables._reading import Table
+from leanmargin.tables._reading.table import check_size
 
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|unnamed)($|[\W_]))|[a-z](Id|ID)$")
 _GROUP_ADVICE = (

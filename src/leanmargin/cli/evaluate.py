@@ -6,18 +6,19 @@ import numpy as np
 import pandas as pd
 import typer
 
-from leanmargin.arrays import Array
+from leanmargin._data.arrays import Array
+from leanmargin._data.cells import quoted, tidy
+from leanmargin._data.notices import counted
 from leanmargin.cli import options
 from leanmargin.cli.applying import apply_model, read_predictor, task_of
 from leanmargin.cli.dataset import labelled_rows, read_groups, read_weights
 from leanmargin.cli.evaluation.other_tasks import figure_table, figures, figures_json
 from leanmargin.cli.evaluation.scores import Predictions, score
 from leanmargin.cli.evaluation.wording import score_table, scores_json, verdict
-from leanmargin.cli.messages import counted, say, say_json, say_table, warn, warnings_shown
-from leanmargin.cli.reading import Table, open_table
+from leanmargin.cli.messages import say, say_json, say_table, warn, warnings_shown
 from leanmargin.cli.targets import Kind, label_columns, read_indicators, read_quantities
 from leanmargin.cli.training import class_indices, positive_index
-from leanmargin.tables.cells import quoted, tidy
+from leanmargin.tables._reading import Table, open_table
 
 
 def evaluate(

@@ -10,21 +10,24 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from leanmargin.arrays import Array
+from leanmargin._data.arrays import Array
+from leanmargin._data.files import atomic_path
+from leanmargin._data.notices import counted
+from leanmargin._device.fixed import FixedProgram
+from leanmargin._device.footprint import footprint
+from leanmargin._device.network import to_network
+from leanmargin._device.program import Program
+from leanmargin._estimators.pipelines import to_predictor
+from leanmargin._model.encoding import unnamed
+from leanmargin._model.head import Output
+from leanmargin._model.predictor import Predictor
 from leanmargin.cli import options
 from leanmargin.cli.applying import apply_model, read_predictor
-from leanmargin.cli.messages import counted, say, say_json, warn, warnings_shown
-from leanmargin.cli.reading import Table, open_table
+from leanmargin.cli.messages import say, say_json, warn, warnings_shown
 from leanmargin.export import to_formula, to_onnx
-from leanmargin.export.c_header import invented_rows, to_program, write_header
-from leanmargin.export.conversion import to_portable
-from leanmargin.export.fixed import FixedProgram
-from leanmargin.export.footprint import footprint
-from leanmargin.export.network import to_network
-from leanmargin.export.portable import Output, Portable, unnamed
-from leanmargin.export.program import Program
-from leanmargin.files import atomic_path
-from leanmargin.storage.document import Document
+from leanmargin.export._c_header import invented_rows, to_program, write_header
+from leanmargin.storage._document import Document
+from leanmargin.tables._reading import Table, open_table
 
 LEAST_AGREEMENT = 0.99
 VALUE_TOLERANCE = 0.02  # of the predictions' deviation: a closer value counts as agreeing
@@ -82,14 +85,14 @@ def export(
         raise ValueError("A table checks C or ONNX. Leave it out; --digits sets a formula's error.")
     document = read_predictor(model)
     try:
-        portable = to_portable(document.model)
+        predictor = to_predictor(document.model)
     except TypeError as error:
         raise ValueError(str(error)) from error
 
     summary: dict[str, Any] = {"format": kind.value}
     program = None
     if kind is Format.C:
-        program = _program(document, portable, precision)
+        program = _program(document, predictor, precision)
         test_rows = invented_rows(program.network) if self_test else None
         content = write_header(program, name, test_rows).encode()
         summary |= _costs(program)
@@ -101,7 +104,7 @@ def export(
         run = _c_runner(program) if program else _onnx_runner(content)
         hints = options.hints_from(separator, encoding, header_row, decimal, dates, sheet)
         with open_table(table, hints) as opened:
-            summary |= _compare(document, portable, opened, run, program)
+            summary |= _compare(document, predictor, opened, run, program)
 
     if output is None:
         sys.stdout.write(content.decode())
@@ -114,10 +117,10 @@ def export(
         _print(summary, output)
 
 
-def _program(document: Document, portable: Portable, asked: options.Precision | None) -> Program:
+def _program(document: Document, predictor: Predictor, asked: options.Precision | None) -> Program:
     planned = document.table.get("export", {})
     precision = asked.value if asked else planned.get("precision", "float32")
-    program = to_program(to_network(portable), precision)
+    program = to_program(to_network(predictor), precision)
     if footprint(program).flash > planned.get("max_bytes", np.inf):
         warn(
             f"In {precision} the model may pass its budget of {planned['max_bytes']:,} bytes. "
@@ -150,10 +153,10 @@ def _c_runner(program: Program) -> Callable[[Array], Array]:
 
     def run(rows: Array) -> Array:
         answers = program.predict(program.inputs(rows))
-        if source.output is Output.VALUE and isinstance(program, FixedProgram):
+        if source.head.output is Output.VALUE and isinstance(program, FixedProgram):
             return answers * program.score_unit
-        is_index = source.output is Output.CLASS and source.classes is not None
-        return np.asarray(source.classes)[answers] if is_index else answers
+        is_index = source.head.output is Output.CLASS and source.head.classes is not None
+        return np.asarray(source.head.classes)[answers] if is_index else answers
 
     return run
 
@@ -167,20 +170,18 @@ def _onnx_runner(content: bytes) -> Callable[[Array], Array]:
 
 def _compare(
     document: Document,
-    portable: Portable,
+    predictor: Predictor,
     table: Table,
     run: Callable[[Array], Array],
     program: Program | None,
 ) -> dict[str, Any]:
     counts: Counter[str] = Counter()
-    names = [entry.name for entry in portable.preparation.inputs]
+    names = [entry.name for entry in predictor.encoding.inputs]
     is_named = names != unnamed(len(names)) or set(names) <= set(table.names)
     for answers in apply_model(document.model, table):
-        rows = portable.preparation.raw_rows(
-            answers.rows if is_named else answers.rows[table.names]
-        )
+        rows = predictor.encoding.raw_rows(answers.rows if is_named else answers.rows[table.names])
         given, wanted = run(rows), answers.labels
-        if portable.output is Output.VALUE:
+        if predictor.head.output is Output.VALUE:
             same = np.isclose(given, wanted, rtol=1e-5, atol=VALUE_TOLERANCE * wanted.std())
         else:
             same = (given == wanted).reshape(len(rows), -1).all(axis=1)

@@ -8,14 +8,15 @@ import numpy as np
 import typer
 
 from leanmargin import MCMForecaster
-from leanmargin.arrays import Array
+from leanmargin._data.arrays import Array
+from leanmargin._data.notices import counted, note
 from leanmargin.cli import options
 from leanmargin.cli.dataset import read_times
-from leanmargin.cli.messages import counted, note, say_json, warn, warnings_shown
+from leanmargin.cli.messages import say_json, warn, warnings_shown
 from leanmargin.cli.predict import write_csv
-from leanmargin.cli.reading import Table, open_table
 from leanmargin.cli.targets import read_quantities
-from leanmargin.storage.document import Document, read, write
+from leanmargin.storage._document import Document, read, write
+from leanmargin.tables._reading import Table, open_table
 
 UNEVEN = 1.5  # a step this many times the usual one is a gap; months differ by less
 

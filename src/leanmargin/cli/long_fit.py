@@ -12,14 +12,16 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from leanmargin.arrays import Array
+from leanmargin._data import cells
+from leanmargin._data.arrays import Array
+from leanmargin._data.notices import counted, note
+from leanmargin._estimators.large import streaming_remedy
 from leanmargin.cli.dataset import Dataset, checked_weights, group_keys, read_times
 from leanmargin.cli.evaluation.splits import TIME_BLOCKS
-from leanmargin.cli.messages import counted, note, progress_bar, warn
+from leanmargin.cli.messages import progress_bar, warn
 from leanmargin.cli.spool import Spool
 from leanmargin.cli.targets import Kind, read_quantities
-from leanmargin.estimators.large import streaming_remedy
-from leanmargin.tables import TableEncoder, cells
+from leanmargin.tables import TableEncoder
 
 ENCODED_VALUES = 2**22  # at a time: categories can make a batch far wider
 CHUNK_BYTES = 2**26

@@ -3,7 +3,6 @@
 import functools
 import json
 import os
-import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,17 +15,12 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
-P = ParamSpec("P")
+from leanmargin._data.notices import note, printable
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+P = ParamSpec("P")
 
 warnings_shown: list[str] = []
 """The distinct warnings of the running command."""
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that a cell cannot send commands to the terminal."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def say(text: str = "") -> None:
@@ -44,11 +38,6 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def say_json(result: Any) -> None:
     print(json.dumps(result, indent=2, allow_nan=False))
-
-
-def note(text: str) -> None:
-    """Tell the user of a choice that was made for them."""
-    _aside("Note", text)
 
 
 def warn(text: str) -> None:
@@ -71,10 +60,6 @@ def progress_bar(
         yield functools.partial(bar.advance, bar.add_task(title, total=total))
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def explaining_errors(command: Callable[P, None]) -> Callable[P, None]:
     """Make a command show warnings and bad input as plain sentences, with no traceback."""
 
@@ -92,7 +77,7 @@ def explaining_errors(command: Callable[P, None]) -> Callable[P, None]:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             raise typer.Exit(141) from None
         except (ValueError, OSError, MemoryError) as error:
-            _aside("Error", _explanation(error))
+            note(_explanation(error), "Error")
             raise typer.Exit(1) from None
 
     return guarded
@@ -109,8 +94,4 @@ def _explanation(error: Exception) -> str:
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     if str(message) not in warnings_shown:
         warnings_shown.append(str(message))
-        _aside("Warning", str(message))
-
-
-def _aside(label: str, text: str) -> None:
-    print(f"{label}: {printable(text)}", file=sys.stderr)
+        note(str(message), "Warning")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from leanmargin.cli.reading import Hints
+from leanmargin.tables._reading import Hints
 
 
 class DecimalMark(StrEnum):

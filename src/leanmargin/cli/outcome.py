@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+from leanmargin._data.cells import quoted
+from leanmargin._data.notices import counted
 from leanmargin.cli.evaluation.other_tasks import figure_table, figures_json
 from leanmargin.cli.evaluation.wording import score_table, scores_json, verdict
-from leanmargin.cli.messages import counted, say, say_table, warnings_shown
+from leanmargin.cli.messages import say, say_table, warnings_shown
 from leanmargin.cli.training import Compared, Trained
-from leanmargin.tables.cells import quoted
 
 MOST_NAMED = 40
 

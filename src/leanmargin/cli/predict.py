@@ -12,13 +12,13 @@ from typing import Annotated, Any, TextIO
 
 import typer
 
+from leanmargin._data.cells import PLAIN_NUMBER, name_key, tidy
+from leanmargin._data.files import atomic_path
+from leanmargin._data.notices import note, printable
 from leanmargin.cli import options
 from leanmargin.cli.applying import Answers, apply_model, read_predictor, task_of
-from leanmargin.cli.messages import note, printable
-from leanmargin.cli.reading import Table, open_table
 from leanmargin.cli.targets import Kind
-from leanmargin.files import atomic_path
-from leanmargin.tables.cells import PLAIN_NUMBER, name_key, tidy
+from leanmargin.tables._reading import Table, open_table
 
 _FORMULA = re.compile(r"\s*[=+\-@].", re.DOTALL)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from leanmargin.arrays import Array
+from leanmargin._data.arrays import Array
 from leanmargin.cli.dataset import Dataset
 from leanmargin.cli.predict import destination, write_csv
 from leanmargin.cli.targets import Kind

@@ -13,18 +13,19 @@ from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from leanmargin import dynamics
-from leanmargin.arrays import Array
+from leanmargin._data.arrays import Array
+from leanmargin._data.cells import quoted
+from leanmargin._data.files import atomic_path
+from leanmargin._data.notices import counted, note
+from leanmargin._estimators.diagnostics import progress_printer
 from leanmargin.cli import options
 from leanmargin.cli.dataset import Roles, read_dataset
-from leanmargin.cli.messages import counted, note, say
-from leanmargin.cli.reading import Hints, open_table
+from leanmargin.cli.messages import say
 from leanmargin.cli.training import class_indices
-from leanmargin.dynamics import examples
-from leanmargin.dynamics.netlist import count_components
-from leanmargin.dynamics.program import TooLargeError
-from leanmargin.estimators.diagnostics import progress_printer
-from leanmargin.files import atomic_path
-from leanmargin.tables.cells import quoted
+from leanmargin.dynamics import _examples as examples
+from leanmargin.dynamics._netlist import count_components
+from leanmargin.dynamics._program import TooLargeError
+from leanmargin.tables._reading import Hints, open_table
 
 FIGURE, TRAJECTORY, NETLIST = "trajectory.png", "trajectory.csv", "circuit.cir"
 ANIMATION, MONTE_CARLO = "boundary.gif", "monte-carlo.txt"

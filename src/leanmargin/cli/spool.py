@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from leanmargin.cli.messages import note, progress_bar
-from leanmargin.cli.reading.table import check_size
-from leanmargin.estimators.large import MANY_ROWS
-from leanmargin.sources import scattered
+from leanmargin._data.notices import note
+from leanmargin._data.sources import scattered
+from leanmargin._estimators.large import MANY_ROWS
+from leanmargin.cli.messages import progress_bar
+from leanmargin.tables._reading.table import check_size
 
 MANY_CELLS = 10_000_000
 """A table is long when it has more than this, and more than MANY_ROWS rows."""

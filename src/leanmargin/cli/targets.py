@@ -6,10 +6,10 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from leanmargin.arrays import Array
-from leanmargin.cli.reading import Table
-from leanmargin.tables import cells
-from leanmargin.tables.cells import name_key, quoted
+from leanmargin._data import cells
+from leanmargin._data.arrays import Array
+from leanmargin._data.cells import name_key, quoted
+from leanmargin.tables._reading import Table
 
 _OFF, _ON = ("0", "-1", "no", "n", "false"), ("1", "yes", "y", "true")
 

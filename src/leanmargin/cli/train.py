@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from leanmargin import LeastSquaresMCMClassifier, MCMClassifier, MCMFeatureSelector, MCMRegressor
+from leanmargin._estimators.inputs import check_parameters
 from leanmargin.cli import options
 from leanmargin.cli.budget import Budget
 from leanmargin.cli.dataset import Roles, read_dataset
@@ -14,12 +15,11 @@ from leanmargin.cli.evaluation.operating_point import Goal, Metric
 from leanmargin.cli.long_fit import spool_for
 from leanmargin.cli.messages import say_json, warn
 from leanmargin.cli.outcome import as_dictionary, print_outcome
-from leanmargin.cli.reading import open_table
 from leanmargin.cli.recheck import write_recheck
 from leanmargin.cli.targets import Kind
 from leanmargin.cli.training import Compared, Trained, train_model, train_other_task
-from leanmargin.estimators.inputs import check_parameters
-from leanmargin.storage.document import write
+from leanmargin.storage._document import write
+from leanmargin.tables._reading import open_table
 
 
 def _column(text: str, *flags: str) -> Any:

@@ -10,7 +10,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from leanmargin.arrays import Array
+from leanmargin._data.arrays import Array
+from leanmargin._data.cells import category_key, quoted
+from leanmargin._data.notices import counted
 from leanmargin.cli.budget import Budget
 from leanmargin.cli.dataset import Dataset
 from leanmargin.cli.evaluation.operating_point import Goal
@@ -18,12 +20,11 @@ from leanmargin.cli.evaluation.other_tasks import Comparison, compare
 from leanmargin.cli.evaluation.splits import Plan, plan_splits
 from leanmargin.cli.evaluation.validation import Validation, fit_estimator, validate
 from leanmargin.cli.long_fit import fit_spooled
-from leanmargin.cli.messages import counted, progress_bar
+from leanmargin.cli.messages import progress_bar
 from leanmargin.cli.targets import Kind
-from leanmargin.storage.document import Document, to_bytes
-from leanmargin.storage.steps import with_threshold
+from leanmargin.storage._document import Document, to_bytes
+from leanmargin.storage._steps import with_threshold
 from leanmargin.tables import TableEncoder
-from leanmargin.tables.cells import category_key, quoted
 
 _KINDS = [("number", "numeric"), ("date", "of dates"), ("category", "categorical")]
 _NO_AND_YES = ("0 1", "-1 1", "no yes", "n y", "false true", "negative positive", "absent present")

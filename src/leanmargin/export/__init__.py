@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from leanmargin.export.c_header import invented_rows, to_program, write_header
-from leanmargin.export.conversion import to_portable
-from leanmargin.export.formula import write_formula
-from leanmargin.export.network import to_network, warn_if_beyond_float32
+from leanmargin._device.network import to_network, warn_if_beyond_float32
+from leanmargin._estimators.pipelines import to_predictor
+from leanmargin.export._c_header import invented_rows, to_program, write_header
+from leanmargin.export._formula import write_formula
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -39,11 +39,11 @@ def to_c(
         Adds ``int model_self_test(void)``, which returns 0 if a few inputs give their expected
         outputs. They are copied from the rows given or, with True, made up.
     """
-    network = to_network(to_portable(model))
+    network = to_network(to_predictor(model))
     if isinstance(self_test, bool):
         rows = invented_rows(network) if self_test else None
     else:
-        rows = network.source.preparation.raw_rows(self_test)
+        rows = network.source.encoding.raw_rows(self_test)
     return write_header(to_program(network, precision), name, rows)
 
 
@@ -53,8 +53,8 @@ def to_onnx(model: Any) -> "ModelProto":
     A classifier's other outputs are "scores" and "probabilities".
     """
     with _onnx_extra():
-        from leanmargin.export.onnx_graph import write_model
-    network = to_network(to_portable(model))
+        from leanmargin.export._onnx_graph import write_model
+    network = to_network(to_predictor(model))
     warn_if_beyond_float32(network)
     return write_model(network)
 
@@ -64,13 +64,13 @@ def to_formula(model: Any, *, digits: int = 6) -> str:
 
     The text is valid Python, given each column as a variable and ``exp`` and ``isnan`` from `math`.
     """
-    return write_formula(to_network(to_portable(model)), digits)
+    return write_formula(to_network(to_predictor(model)), digits)
 
 
 def register_skl2onnx() -> None:
     """Let skl2onnx convert leanmargin's estimators, in any pipeline that it supports."""
     with _onnx_extra():
-        from leanmargin.export.onnx_converter import register
+        from leanmargin.export._onnx_converter import register
     register()
 
 

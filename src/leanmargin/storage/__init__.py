@@ -1,5 +1,5 @@
 """The model file: versioned JSON that holds data and no code."""
 
-from leanmargin.storage.document import load, save
+from leanmargin.storage._document import load, save
 
 __all__ = ["load", "save"]

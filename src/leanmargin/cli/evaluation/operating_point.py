@@ -6,7 +6,7 @@ from enum import StrEnum
 import numpy as np
 from sklearn.metrics import roc_curve
 
-from leanmargin.arrays import Array
+from leanmargin._data.arrays import Array
 
 
 class Metric(StrEnum):

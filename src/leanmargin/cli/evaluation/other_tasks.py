@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from leanmargin.arrays import Array
+from leanmargin._data.arrays import Array
 from leanmargin.cli.budget import Budget
 from leanmargin.cli.dataset import Dataset
 from leanmargin.cli.evaluation.scores import DRAWS, MANY_ROWS, Estimate

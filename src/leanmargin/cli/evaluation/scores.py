@@ -6,7 +6,7 @@ from itertools import cycle, islice
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from leanmargin.arrays import Array
+from leanmargin._data.arrays import Array
 
 DRAWS = 1_000
 MANY_ROWS = 50_000

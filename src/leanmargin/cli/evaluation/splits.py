@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold
 
-from leanmargin.arrays import Array
+from leanmargin._data.arrays import Array
 from leanmargin.cli.dataset import Dataset
 from leanmargin.cli.targets import Kind
 

@@ -9,13 +9,13 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 
-from leanmargin.arrays import Array
+from leanmargin._data.arrays import Array
 from leanmargin.cli.budget import Budget, fit_within
 from leanmargin.cli.dataset import Dataset
 from leanmargin.cli.evaluation.operating_point import Goal
 from leanmargin.cli.evaluation.scores import Predictions, Scores, score
 from leanmargin.cli.evaluation.splits import Plan, Split, internal_groups
-from leanmargin.export.budget import Rows
+from leanmargin.export._budget import Rows
 from leanmargin.tables import TableEncoder
 
 

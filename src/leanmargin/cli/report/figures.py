@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from sklearn.metrics import roc_curve
 
-from leanmargin.arrays import Array
+from leanmargin._data.arrays import Array
 from leanmargin.cli.training import Trained
 from leanmargin.plots import literal, plot_margins, plot_size_curve
 

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import multilabel_confusion_matrix
 
-from leanmargin.arrays import Array
+from leanmargin._data.arrays import Array
+from leanmargin._data.files import atomic_path
+from leanmargin._data.notices import printable
 from leanmargin.cli.evaluation.wording import score_table, verdict
-from leanmargin.cli.messages import printable, warnings_shown
+from leanmargin.cli.messages import warnings_shown
 from leanmargin.cli.report.figures import draw_figures
 from leanmargin.cli.training import Trained
-from leanmargin.files import atomic_path
 
 MAX_CLASSES = 30
 MAX_COLUMNS = 15

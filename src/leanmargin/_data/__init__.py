@@ -1,0 +1,1 @@
+"""Rows in memory, mapped or on workers, the cells that they hold, and files."""

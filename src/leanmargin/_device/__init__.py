@@ -1,0 +1,1 @@
+"""A `Predictor` as a chip holds and runs it: tables, arithmetic and their cost."""

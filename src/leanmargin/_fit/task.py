@@ -1,0 +1,210 @@
+"""A task: the programs, one class or label against the rest, that share a set of rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+
+from leanmargin._data.arrays import Array, Matrix, dense
+from leanmargin._data.blocks import in_parallel
+from leanmargin._data.sources import Block, Whole
+from leanmargin._lp import Settings, Solution, Status, solve
+from leanmargin._lp.columns import Columns, WideProblem
+from leanmargin._lp.problem import Problem
+from leanmargin._lp.streamed import StreamedProblem
+from leanmargin._model.kernels import Kernel
+from leanmargin._model.scoring import Affine, KernelSum, Scoring
+
+
+@dataclass(frozen=True)
+class Task:
+    """Training rows, free of labels' types and of rows that do not count.
+
+    Attributes:
+        labels: Class indices, below `n_classes`.
+        weights: How much each row counts: its sample weight times its class weight.
+        costs: C times weight times membership.
+        groups: Rows of one group stay on one side of any split.
+        emphasis: The factor on a class's costs in its own problem.
+        whole: The table, if these rows are only a sample that stands for it.
+    """
+
+    X: Matrix
+    labels: Array
+    n_classes: int
+    weights: Array
+    costs: Array
+    alpha: float
+    groups: Array
+    emphasis: float = field(default=1.0, kw_only=True)
+    whole: Whole | None = field(default=None, kw_only=True)
+
+    @cached_property
+    def signs(self) -> Array:
+        """P x M. Two classes need only the second one's problem."""
+        classes = np.arange(self.n_classes) if self.n_classes > 2 else np.array([1])
+        return np.where(self.labels == classes[:, None], 1.0, -1.0)
+
+    @property
+    def targets(self) -> Array:
+        """P x M: what each problem's scores aim at."""
+        return self.signs
+
+    @property
+    def strata(self) -> Array:
+        """The index of each row's kind. Samples and folds keep some rows of every kind."""
+        return self.labels
+
+    def subset(self, rows: Array) -> Self:
+        return replace(
+            self,
+            X=self.X[rows],
+            labels=self.labels[rows],
+            weights=self.weights[rows],
+            costs=self.costs[rows],
+            groups=self.groups[rows],
+            whole=None,
+        )
+
+    def rescaled(self, cost: float) -> Self:
+        """Return the task with every cost multiplied."""
+        whole = self.whole and self.whole.rescaled(cost)
+        return replace(self, costs=cost * self.costs, whole=whole)
+
+    def solve_each(
+        self, solve_one: Callable[[int, Settings], Solution], n_columns: int, settings: Settings
+    ) -> list[Solution]:
+        """Call `solve_one` for each problem, with progress that says which one it is."""
+        count = len(self.targets)
+        if count == 1:
+            return [solve_one(0, settings)]
+
+        def numbered(index: int) -> Solution:
+            def progress(message: str) -> None:
+                settings.progress(f"class {index + 1} of {count}, {message}")
+
+            if not np.ptp(self.signs[index]):
+                return _constant(self.signs[index], n_columns)
+            return solve_one(index, replace(settings, progress=progress))
+
+        # On few rows the time goes to the interpreter, which threads would only fight over.
+        if len(self.labels) < 2000:
+            return [numbered(index) for index in range(count)]
+        return in_parallel(numbered, range(count))
+
+    def problem(self, features: Matrix, index: int) -> Problem:
+        signs = self.signs[index]
+        costs = self.costs * np.where(signs > 0, self.emphasis, 1.0)
+        return Problem(features, signs, costs, self.alpha)
+
+    def solve_on(
+        self, features: Matrix, settings: Settings, guess: Scoring | None = None
+    ) -> list[Solution]:
+        """Solve every problem exactly on these features."""
+
+        def solve_one(index: int, settings: Settings) -> Solution:
+            return self._solve(self.problem(features, index), settings, guess, index)
+
+        return self.solve_each(solve_one, features.shape[1], settings)
+
+    def solve_all(self, settings: Settings, estimate: Scoring | None = None) -> list[Solution]:
+        """Solve on every row of the table: on its features, or on the estimate's vectors."""
+        whole = self.whole
+        if whole is None:
+            return self.solve_on(_features(self.X, estimate), settings, estimate)
+        empty, one = self.subset(np.arange(0)), self.subset(np.arange(1))
+        n_columns = one.problem(_features(one.X, estimate), 0).n_columns
+
+        def solve_one(index: int, settings: Settings) -> Solution:
+            build = partial(_block_problem, empty, whole.read, estimate, index)
+            problem = StreamedProblem(whole.rows, build, n_columns, self.alpha)
+            return self._solve(problem, settings, estimate, index)
+
+        return self.solve_each(solve_one, n_columns, settings)
+
+    def _solve(
+        self,
+        problem: Problem | StreamedProblem,
+        settings: Settings,
+        guess: Scoring | None,
+        index: int,
+    ) -> Solution:
+        start = (guess.weights[index], float(guess.intercept[index])) if guess else None
+        return solve(problem, settings, start)
+
+    def solve_on_columns(self, columns: Columns, settings: Settings) -> list[Solution]:
+        """Solve every problem exactly on features that are too many to hold."""
+
+        def solve_one(index: int, settings: Settings) -> Solution:
+            return solve(WideProblem(columns, self.signs[index], self.costs, self.alpha), settings)
+
+        return self.solve_each(solve_one, columns.count, settings)
+
+
+@dataclass(frozen=True)
+class MultilabelTask(Task):
+    """Its `labels` are M x P truth values, and each column is a problem of two classes."""
+
+    @cached_property
+    def signs(self) -> Array:
+        return np.ascontiguousarray(np.where(self.labels.T, 1.0, -1.0))
+
+    @cached_property
+    def strata(self) -> Array:
+        """A row's kind is its rarest label."""
+        rarest = (self.labels / (1 + self.labels.sum(axis=0))).argmax(axis=1)
+        return np.asarray(np.unique(rarest, return_inverse=True)[1])
+
+
+def _features(X: Matrix, estimate: Scoring | None) -> Matrix:
+    return estimate.kernel(X, estimate.vectors) if isinstance(estimate, KernelSum) else X
+
+
+def _block_problem(
+    task: Task, read: Callable[[Block], Block], estimate: Scoring | None, index: int, block: Block
+) -> Problem:
+    rows = read(block)
+    assert rows.weights is not None
+    task = replace(task, labels=rows.y, costs=rows.weights)
+    return task.problem(_features(dense(rows.X), estimate), index)
+
+
+def _constant(signs: Array, n_columns: int) -> Solution:
+    """A label that every row has, or none has, reaches the least objective without weights."""
+    zeros = np.zeros(len(signs))
+    return Solution(np.zeros(n_columns), signs[0], 1.0, zeros, zeros, 1.0, 1.0, Status.OPTIMAL, 0)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A model, and what is known about it.
+
+    Attributes:
+        support: The rows that are its vectors, if they are rows.
+        size_curve: The held-out score at each size tried, if the size was chosen.
+        held_out: Rows, and their scores under a model that was fitted without them.
+    """
+
+    model: Scoring
+    solutions: list[Solution]
+    support: Array | None = None
+    size_curve: dict[str, Array] | None = None
+    held_out: tuple[Array, Array] | None = None
+
+    @classmethod
+    def linear(cls, solutions: list[Solution]) -> "Fit":
+        weights = np.stack([solution.weights for solution in solutions])
+        intercept = np.array([solution.intercept for solution in solutions])
+        return cls(Affine(weights, intercept), solutions)
+
+    @classmethod
+    def on_vectors(
+        cls, solutions: list[Solution], kernel: Kernel, vectors: Matrix, rows: Array | None
+    ) -> "Fit":
+        """Keep only the vectors that some problem gives a weight."""
+        full = cls.linear(solutions).model
+        used = np.flatnonzero(full.weights.any(axis=0))
+        model = KernelSum(full.weights[:, used], full.intercept, kernel, dense(vectors[used]))
+        return cls(model, solutions, None if rows is None else rows[used])

@@ -1,0 +1,54 @@
+"""The papers' form: every training row is a candidate vector, and the program picks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leanmargin._data.arrays import Array, Matrix
+from leanmargin._data.blocks import sum_blocks
+from leanmargin._fit.task import Fit, Task
+from leanmargin._lp import Settings
+from leanmargin._model.kernels import Kernel, Radial
+
+MAX_ROWS = 100_000
+"""Each round of pricing computes up to M x M kernel values, though it stores few of them."""
+MAX_UNPENALISED_ROWS = 5000
+"""For a kernel of full rank, where the answer is an M x M system."""
+
+
+@dataclass(frozen=True)
+class KernelColumns:
+    """The kernel matrix of X, computed as it is read."""
+
+    kernel: Kernel
+    X: Matrix
+
+    @property
+    def count(self) -> int:
+        return int(self.X.shape[0])
+
+    def take(self, which: Array) -> Array:
+        return self.kernel(self.X, self.X[which]) if len(which) else np.zeros((self.count, 0))
+
+    def pull(self, residual: Array) -> Array:
+        values = self.kernel.against(self.X)
+        # Rows beyond the margin have multipliers that only rounding keeps from zero.
+        rows = np.flatnonzero(np.abs(residual) > 1e-16 * np.abs(residual).max())
+        if not len(rows):
+            return np.zeros(self.count)
+        X, residual = self.X[rows], residual[rows]
+        return sum_blocks(lambda block: residual[block] @ values(X[block]), len(rows), self.count)
+
+
+def fit_on_training_rows(task: Task, kernel: Kernel, settings: Settings) -> Fit:
+    """Return the global optimum over all training rows as vectors."""
+    columns = KernelColumns(kernel, task.X)
+    full_rank = task.alpha == 0 and isinstance(kernel, Radial)
+    limit = MAX_UNPENALISED_ROWS if full_rank else MAX_ROWS
+    if columns.count > limit:
+        raise ValueError(
+            f"n_vectors=None with alpha={task.alpha:g} takes at most {limit:,} distinct rows, and "
+            f'there are {columns.count:,}. Use n_vectors="auto" or a number, with alpha above 0.'
+        )
+    solutions = task.solve_on_columns(columns, settings)
+    return Fit.on_vectors(solutions, kernel, task.X, np.arange(columns.count))

@@ -1,0 +1,169 @@
+"""Problems with too many columns to hold or factor: wide data, and a kernel on every row.
+
+With an L1 term, column generation solves on a few columns, prices the rest against the
+multipliers, and adds those that would lower the objective, until none would. Without one, any
+basis of the columns' span gives the same optimum.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+from scipy import linalg
+
+from leanmargin._data.arrays import Array, Matrix, dense
+from leanmargin._data.blocks import transposed_product
+from leanmargin._lp.conditioning import DEPENDENT, USABLE
+from leanmargin._lp.problem import EPSILON, MAX_FACTORED_COLUMNS, Problem
+from leanmargin._lp.solution import Settings, Solution, Status, judge, relative_gap
+
+FIRST_BATCH = 16
+SCAN_BLOCK = 128
+
+
+class Columns(Protocol):
+    """An M x n matrix that is read a few columns at a time."""
+
+    @property
+    def count(self) -> int: ...
+
+    def take(self, which: Array) -> Array:
+        """Return the chosen columns, dense."""
+
+    def pull(self, residual: Array) -> Array:
+        """Return the product of every column with `residual`."""
+
+
+@dataclass(frozen=True)
+class StoredColumns:
+    matrix: Matrix
+
+    @property
+    def count(self) -> int:
+        return int(self.matrix.shape[1])
+
+    def take(self, which: Array) -> Array:
+        return np.ascontiguousarray(dense(self.matrix[:, which]))
+
+    def pull(self, residual: Array) -> Array:
+        return transposed_product(self.matrix, residual)
+
+
+@dataclass(frozen=True)
+class WideProblem:
+    """A `Problem` whose features are read through `Columns`."""
+
+    columns: Columns
+    signs: Array
+    costs: Array
+    alpha: float
+
+    def restricted(self, which: Array) -> Problem:
+        if len(which) > MAX_FACTORED_COLUMNS:
+            raise ValueError(
+                f"The answer needs more than {MAX_FACTORED_COLUMNS} columns or vectors, the most "
+                "that the exact solver takes. Raise alpha or, with a kernel, set n_vectors."
+            )
+        return Problem(self.columns.take(which), self.signs, self.costs, self.alpha)
+
+
+def solve_wide(
+    wide: WideProblem, settings: Settings, solve: Callable[[Problem, Settings], Solution]
+) -> Solution:
+    """Return the optimum over all columns, calling `solve` on subsets of them."""
+    method = _by_pricing if wide.alpha else _on_a_basis
+    which, solution = method(wide, settings, solve)
+    weights = np.zeros(wide.columns.count)
+    weights[which] = solution.weights
+    status = judge(solution.objective, solution.bound, settings.tolerance, solution.status)
+    return replace(solution, weights=weights, status=status)
+
+
+def _by_pricing(
+    wide: WideProblem, settings: Settings, solve: Callable[[Problem, Settings], Solution]
+) -> tuple[Array, Solution]:
+    which = np.zeros(0, dtype=np.intp)
+    bound, steps, objective_at_last_drop = 1.0, 0, np.inf
+    # The bound shrinks with the worst column's excess, so the multipliers must be sharp.
+    inner = replace(settings, tol=settings.tol and min(settings.tol, 1e-6))
+    while True:
+        problem = wide.restricted(which)
+        solution = solve(problem, inner)
+        steps += solution.steps
+        u, v = problem.balanced_duals(solution.margin_duals, solution.ceiling_duals)
+        excess = np.abs(wide.columns.pull(wide.signs * (u - v))) / wide.alpha - 1
+        shrink = (1 - 1e-12) / (1 + max(0.0, excess.max()))
+        bound = max(bound, 1 + shrink * float(u.sum() - v.sum()))
+        gap = relative_gap(solution.objective, bound)
+        used = solution.weights != 0
+        settings.progress(f"pricing: {used.sum()} columns in use, gap {gap:.0e}")
+        still_tight = excess[which] > -0.02
+        excess[which] = 0
+        wanted = np.flatnonzero(excess > 0.1 * settings.tolerance)
+        finished = gap <= 0.1 * settings.tolerance or not len(wanted)
+        if finished or solution.status is Status.ITERATION_LIMIT:
+            return which, replace(solution, bound=bound, steps=steps)
+        # Dropping idle columns could cycle, were it not tied to a fall in the objective.
+        if solution.objective < objective_at_last_drop * (1 - 1e-4):
+            which, objective_at_last_drop = which[used | still_tight], solution.objective
+        batch = max(FIRST_BATCH, int(used.sum()))
+        which = np.concatenate([which, _diverse(wide.columns, wanted, excess[wanted], batch)])
+
+
+def _diverse(columns: Columns, wanted: Array, excess: Array, count: int) -> Array:
+    """Pick columns that promise much and differ: the most promising are often near-copies."""
+    if len(wanted) <= count:
+        return wanted
+    ranks = np.unique(np.geomspace(1, len(wanted), 6 * count).round().astype(int)) - 1
+    ranks = np.union1d(ranks, np.arange(count))
+    shortlist = np.argsort(-excess, kind="stable")[ranks]
+    values = columns.take(wanted[shortlist])
+    values = values[:: max(1, len(values) // (20 * count))]
+    values = values - values.mean(axis=0)
+    values *= excess[shortlist] / (np.linalg.norm(values, axis=0) + EPSILON)
+    order = linalg.qr(values, mode="r", pivoting=True, check_finite=False)[1]
+    return np.asarray(wanted[shortlist[order[:count]]])
+
+
+def _on_a_basis(
+    wide: WideProblem, settings: Settings, solve: Callable[[Problem, Settings], Solution]
+) -> tuple[Array, Solution]:
+    which, complete = _spanning_columns(wide, settings)
+    solution = solve(wide.restricted(which), settings)
+    if complete:
+        return which, solution
+    return which, replace(solution, bound=1.0, status=Status.ILL_CONDITIONED)
+
+
+def _spanning_columns(wide: WideProblem, settings: Settings) -> tuple[Array, bool]:
+    """Return columns that span the rest with the intercept's help, and whether they truly do.
+
+    Each scan accepts weaker columns than the last, which comes close to pivoting over all of them.
+    """
+    m = len(wide.signs)
+    basis = np.full((m, 1), m**-0.5)
+    chosen = np.zeros(0, dtype=np.intp)
+    undecided = np.arange(wide.columns.count)
+    for threshold in (1e-2, 1e-4, 1e-6, USABLE):
+        doubtful = [chosen[:0]]
+        for start in range(0, len(undecided), SCAN_BLOCK):
+            if basis.shape[1] == m or len(chosen) > MAX_FACTORED_COLUMNS:
+                return chosen, True
+            block = undecided[start : start + SCAN_BLOCK]
+            values = wide.columns.take(block)
+            values = _without(basis, values / np.maximum(np.linalg.norm(values, axis=0), 1e-300))
+            fresh, triangle, order = linalg.qr(values, mode="economic", pivoting=True)
+            rank = int((np.abs(triangle.diagonal()) > threshold).sum())
+            if rank:
+                basis = np.hstack([basis, np.linalg.qr(_without(basis, fresh[:, :rank]))[0]])
+                chosen = np.concatenate([chosen, block[order[:rank]]])
+            left = np.linalg.norm(triangle[rank:, rank:], axis=0)
+            doubtful.append(block[order[rank:]][left > DEPENDENT])
+            settings.progress(f"spanning: {len(chosen)} independent columns")
+        undecided = np.concatenate(doubtful)
+    return chosen, basis.shape[1] == m or not len(undecided)
+
+
+def _without(basis: Array, values: Array) -> Array:
+    return np.asarray(values - basis @ (basis.T @ values))

@@ -1,0 +1,1 @@
+"""A fitted model as plain data: the `Predictor`, its stages and its head."""

@@ -1,0 +1,54 @@
+"""From scores to answers and probabilities."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from leanmargin._data.arrays import Array
+from leanmargin._model.probability import label_probabilities, probabilities
+from leanmargin._model.scoring import winners
+
+
+class Output(StrEnum):
+    CLASS = "class"  # one of `classes`
+    LABELS = "labels"  # each score above zero switches its label on
+    VALUE = "value"  # the scores are the prediction
+
+
+@dataclass(frozen=True)
+class Head:
+    """What scores mean.
+
+    Attributes:
+        classes: The labels; None for a value.
+        cut: With two classes, a score above it means the second.
+        slopes: What turns scores into probabilities, if the model has any.
+    """
+
+    output: Output = Output.CLASS
+    classes: Array | None = None
+    cut: float = 0.0
+    slopes: Array | None = None
+
+    def answers(self, scores: Array) -> Array:
+        """Return each row's class, indicators of its labels, or value."""
+        decided = decide(self.output, scores, self.cut)
+        if self.output is Output.CLASS:
+            assert self.classes is not None
+            return np.asarray(self.classes[decided])
+        return decided.astype(np.int64) if self.output is Output.LABELS else decided
+
+    def probabilities(self, scores: Array) -> Array:
+        assert self.slopes is not None
+        convert = label_probabilities if self.output is Output.LABELS else probabilities
+        return convert(scores, self.slopes)
+
+
+def decide(output: Output, scores: Array, cut: float) -> Array:
+    """Return each row's class index, labels or value."""
+    if output is Output.CLASS:
+        return winners(scores - cut)
+    if output is Output.LABELS:
+        return scores > 0
+    return scores[:, 0] if scores.shape[1] == 1 else scores

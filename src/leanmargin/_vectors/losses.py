@@ -1,0 +1,39 @@
+"""The smooth losses that vectors are placed by, each as its downward slope in the scores.
+
+Scores are F x P x rows and targets P x rows.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from leanmargin._data.arrays import Array
+
+Loss = Callable[[Array, Array], Array]
+
+ROUNDING = 0.5  # the hinge is quadratic for margins within this of 1
+HUBER_WIDTH = 2.0  # in units of the noise, which is a little over the median error
+LEAST_NOISE = 0.02
+
+
+def rounded_hinge(scores: Array, signs: Array) -> Array:
+    slopes = signs * scores
+    slopes *= -0.5 / ROUNDING
+    slopes += 0.5 + 0.5 / ROUNDING
+    slopes.clip(0, 1, out=slopes)
+    slopes *= signs
+    return np.asarray(slopes)
+
+
+def emphasised_hinge(emphasis: float, scores: Array, signs: Array) -> Array:
+    """The rounded hinge, with the positive rows of each problem counting `emphasis` times."""
+    slopes = rounded_hinge(scores, signs)
+    return np.asarray(np.maximum(slopes, emphasis * slopes, out=slopes))
+
+
+def relative_huber(scores: Array, targets: Array) -> Array:
+    """Errors count in units of the noise, so that precise data outweigh the priors sooner."""
+    errors = targets - scores
+    middle = errors.shape[2] // 2
+    noise = 1.2 * np.partition(np.abs(errors), middle)[:, :, middle, None] + LEAST_NOISE
+    return np.asarray((errors / (HUBER_WIDTH * noise)).clip(-1, 1) / noise)

@@ -1,0 +1,154 @@
+"""The system as an analogue circuit: its netlist, and its trajectory from ngspice."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+
+from leanmargin._data.arrays import Array
+from leanmargin._estimators.diagnostics import progress_printer
+from leanmargin._model.kernels import KernelFunction
+from leanmargin.dynamics._hardware import Hardware
+from leanmargin.dynamics._netlist import stored_node, write_netlist
+from leanmargin.dynamics._ngspice import run_transient
+from leanmargin.dynamics._program import (
+    Options,
+    Program,
+    ProgramOptions,
+    TooLargeError,
+    build_program,
+    check_number,
+)
+from leanmargin.dynamics._system import System
+from leanmargin.dynamics._trajectory import Recorder, Trajectory, run
+
+MAX_ROWS = 1000
+MAX_COEFFICIENTS = 10_000
+CIRCUIT_TOLERANCE = 1e-3
+RUNAWAY = 1e12
+FIRST_SPAN = 20.0
+MAX_DURATION = 20_000.0
+UNDAMPED_DURATION = 20.0
+AT_REST = 1e-2  # of the tolerance: the speed below which no node counts as moving
+
+
+def to_spice(
+    X: Any,
+    y: Any,
+    kernel: str | KernelFunction = "linear",
+    C: float = 1.0,
+    alpha: float = 0.0,
+    k: float = 1.0,
+    *,
+    hardware: Hardware | None = None,
+    start: Mapping[str, Any] | None = None,
+    duration: float = 1000.0,
+    **options: Unpack[ProgramOptions],
+) -> str:
+    """Return the circuit's netlist, with a transient run that prints w, b and h.
+
+    The arguments are those of `simulate`, and the `Hardware` to build it from.
+    """
+    check_number("duration", duration)
+    program = build_program(X, y, Options(kernel, C, alpha, k, **options))
+    check_circuit_size(program)
+    system = System(program.problem)
+    return write_netlist(system, k, hardware or Hardware(), system.pack(start), duration)
+
+
+def simulate_circuit(
+    X: Any,
+    y: Any,
+    kernel: str | KernelFunction = "linear",
+    C: float = 1.0,
+    alpha: float = 0.0,
+    k: float = 1.0,
+    *,
+    hardware: Hardware | None = None,
+    start: Mapping[str, Any] | None = None,
+    duration: float | None = None,
+    tol: float = CIRCUIT_TOLERANCE,
+    max_duration: float = MAX_DURATION,
+    verbose: bool | Callable[[str], None] = False,
+    **options: Unpack[ProgramOptions],
+) -> Trajectory:
+    """Run the circuit in ngspice, and return its trajectory in the units of `simulate`.
+
+    The circuit has settled when its gap is within `tol`, or when it has come to rest: faulty
+    `hardware` rests short of the optimum. It is given `max_duration` units of time to do so.
+    The other arguments are those of `simulate`.
+
+    Raises:
+        FileNotFoundError: If ngspice is not installed.
+        ChildProcessError: If ngspice cannot even start the circuit.
+    """
+    check_number("tol", tol)
+    check_number("max_duration", max_duration)
+    program = build_program(X, y, Options(kernel, C, alpha, k, **options))
+    engine = Circuit(hardware or Hardware(), tol, max_duration, verbose)
+    return run(engine, program, start, duration)
+
+
+@dataclass(frozen=True)
+class Circuit:
+    hardware: Hardware
+    tol: float
+    max_duration: float
+    verbose: bool | Callable[[str], None]
+    warns: bool = True
+
+    def run(
+        self, program: Program, start: Mapping[str, Any] | None, duration: float | None
+    ) -> Trajectory:
+        """Run in spans of growing length, each from the charges that the last one left."""
+        check_circuit_size(program)
+        progress = self.verbose if callable(self.verbose) else progress_printer(self.verbose)
+        recorder = Recorder(self, program)
+        system, k = recorder.system, program.options.k
+        end = duration or (self.max_duration if k else UNDAMPED_DURATION)
+        t, state, settled = 0.0, system.pack(start), False
+        remedy = "Standardise X, try another k, or raise max_duration."
+        progress(f"ngspice: {system.size} nodes")
+        while t < end and not (settled and duration is None):
+            until = min(end, max(FIRST_SPAN, 2 * t))
+            try:
+                times, states = self._transient(system, k, state, until - t)
+            except ChildProcessError as failure:
+                if not t:
+                    raise
+                settled, remedy = False, str(failure)  # the path so far shows what went wrong
+                break
+            velocities = np.gradient(states, times, axis=0)
+            for index in range(1 if t else 0, len(times)):
+                gap = recorder.add(t + times[index], states[index], velocities[index])
+            speed = np.abs(velocities[times >= 0.75 * times[-1]]).max()
+            settled = gap <= self.tol or speed <= AT_REST * self.tol
+            t, state = until, states[-1]
+            progress(f"ngspice: t = {t:.4g}, gap {gap:.0e}")
+            if np.abs(state).max() > RUNAWAY:
+                remedy = "It is unstable. Raise k, lower the mismatch, or add rails."
+                break
+        if self.warns and not settled and (duration is None or t < duration):
+            recorder.warn_unsettled(remedy)
+        return recorder.trajectory(settled)
+
+    def _transient(
+        self, system: System, k: float, start: Array, span: float
+    ) -> tuple[Array, Array]:
+        netlist = write_netlist(system, k, self.hardware, start, span)
+        seconds, volts = run_transient(netlist, [stored_node(name, k) for name in system.names()])
+        later = np.diff(seconds, prepend=0) > 0  # ngspice may or may not report time zero
+        times = np.append(0, seconds[later] * (span / seconds[-1]))
+        return times, np.vstack([start, volts[later] / self.hardware.volts_per_unit])
+
+
+def check_circuit_size(program: Program) -> None:
+    """Refuse a circuit that would keep ngspice for hours."""
+    n_rows, n_weights = len(program.X), program.n_weights
+    if n_rows > MAX_ROWS or n_rows * n_weights > MAX_COEFFICIENTS:
+        raise TooLargeError(
+            f"{n_rows:,} rows by {n_weights:,} weights is too large a circuit for ngspice: the "
+            f"limit is {MAX_ROWS:,} rows and {MAX_COEFFICIENTS:,} rows times weights (a kernel has "
+            "a weight for each row). Use fewer rows, or simulate the ODE."
+        )

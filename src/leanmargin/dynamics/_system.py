@@ -1,0 +1,108 @@
+"""The primal-dual system of a program: its variables, their coupling, and the gap of a state.
+
+The state s holds z = (w, b, h), the errors q, and the multipliers d = (u, v, floor, l1) of
+
+    y f(x) + q >= 1,    y f(x) <= h,    h >= 1,    and of the L1 term, with |l1| <= alpha.
+
+With those rows written as A @ z, and capitals for the look-ahead point S = s + k ds/dt, which is
+the one held within the bounds:
+
+    dz/dt = A.T @ D - (0, 0, 1)        dq/dt = U - c        dd/dt = targets - A @ Z - (Q, 0, 0, 0)
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from leanmargin._data.arrays import Array, Matrix
+from leanmargin._lp.conditioning import condition
+from leanmargin._lp.problem import Problem
+
+SCALARS = ("b", "h", "floor")
+PER_ROW = ("q", "u", "v")
+
+
+class System:
+    """ds/dt = coupling @ S + sources, with S between `lower` and `upper`."""
+
+    def __init__(self, problem: Problem) -> None:
+        m, n = problem.n_rows, problem.n_columns
+        n_q, n_l1 = 0 if problem.is_hard else m, n if problem.is_penalised else 0
+        sizes = {"w": n, "b": 1, "h": 1, "q": n_q, "u": m, "v": m, "floor": 1, "l1": n_l1}
+        ends = np.cumsum(list(sizes.values())).tolist()
+        self.parts = {
+            name: slice(end - size, end)
+            for (name, size), end in zip(sizes.items(), ends, strict=True)
+        }
+        self.problem, self.size = problem, ends[-1]
+        self.z, self.q, self.d = slice(0, n + 2), self.parts["q"], slice(n + 2 + n_q, None)
+
+        signed = problem.signs[:, None] * np.column_stack([problem.features, np.ones(m)])
+        self.A = np.vstack(
+            [
+                np.column_stack([signed, np.zeros(m)]),
+                np.column_stack([-signed, np.ones(m)]),
+                np.eye(1, n + 2, n + 1),
+                -np.eye(n_l1, n + 2),
+            ]
+        )
+        alpha = problem.penalties[:n_l1]
+        self.sources = self._filled(0.0, h=-1, q=-problem.costs[:n_q], u=1, floor=1)
+        self.lower = self._filled(-np.inf, q=0, u=0, v=0, floor=0, l1=-alpha)
+        self.upper = self._filled(np.inf, l1=alpha)
+        self._conditioned = condition(problem)
+
+    def coupling(self) -> Matrix:
+        """Return the skew-symmetric matrix through which the variables drive each other."""
+        errors = sparse.eye_array(len(self.A), self.q.stop - self.q.start)
+        rows = sparse.hstack([sparse.csr_array(self.A), errors])
+        coupling = sparse.block_array([[None, rows.T], [-rows, None]], format="csr")
+        coupling.eliminate_zeros()
+        return coupling
+
+    def names(self) -> list[str]:
+        """Return a name for each variable, such as w1 or h."""
+        return [
+            name if name in SCALARS else f"{name}{'_' if name == 'l1' else ''}{index + 1}"
+            for name, part in self.parts.items()
+            for index in range(part.stop - part.start)
+        ]
+
+    def pack(self, state: Mapping[str, Any] | None) -> Array:
+        """Return the vector of a state given by name. Whatever is left out is zero."""
+        if state is not None and not isinstance(state, Mapping):
+            raise TypeError('start must be a dict such as {"w": ...}, or a trajectory\'s state.')
+        packed = np.zeros(self.size)
+        for name, values in (state or {}).items():
+            if name not in self.parts:
+                raise ValueError(f"start has no variable {name!r}. Use {', '.join(self.parts)}.")
+            part, given = packed[self.parts[name]], np.asarray(values, dtype=np.float64)
+            if given.shape not in ((), part.shape) or not np.isfinite(given).all():
+                raise ValueError(f"start[{name!r}] must be one finite number or {len(part)}.")
+            part[:] = given
+        return packed
+
+    def unpack(self, state: Array) -> dict[str, Array]:
+        """Return a state by name, without the variables that this system lacks."""
+        return {name: state[part].copy() for name, part in self.parts.items() if state[part].size}
+
+    def measure(self, state: Array) -> tuple[float, float]:
+        """Return the objective of the state's classifier, and the gap its multipliers prove."""
+        weights, intercept = state[self.parts["w"]], state[self.parts["b"]][0]
+        margins = self.problem.margins(weights, intercept)
+        if self.problem.is_hard and 0 < (least := margins.min()) < 1:
+            margins, weights = margins / least, weights / least
+        objective = self.problem.objective_at(margins, weights)
+        if objective == np.inf:
+            return objective, 1.0
+        u, v = state[self.parts["u"]], state[self.parts["v"]]
+        bound = self._conditioned.problem.lower_bound(u, v, objective)
+        return objective, max(0.0, 1 - max(1.0, bound * (1 - self._conditioned.doubt)) / objective)
+
+    def _filled(self, default: float, **parts: Any) -> Array:
+        values = np.full(self.size, default)
+        for name, value in parts.items():
+            values[self.parts[name]] = value
+        return values

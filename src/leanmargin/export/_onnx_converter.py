@@ -1,0 +1,65 @@
+"""The estimators as steps that skl2onnx can convert."""
+
+from typing import Any
+
+import numpy as np
+from onnx import helper
+from skl2onnx import update_registered_converter
+from skl2onnx.common.data_types import DoubleTensorType, StringTensorType
+from skl2onnx.common.shape_calculator import (
+    calculate_linear_classifier_output_shapes,
+    calculate_linear_regressor_output_shapes,
+)
+from sklearn.base import is_classifier
+
+from leanmargin._device.network import to_network
+from leanmargin._estimators.pipelines import ESTIMATORS, to_predictor
+from leanmargin._model.head import Output
+from leanmargin.export._onnx_graph import Graph, add_label, add_probabilities, add_scores
+
+OLDEST_OPSET = 13
+_CLASSIFIER_OPTIONS = {
+    "zipmap": [True, False, "columns"],
+    "nocl": [True, False],
+    "output_class_labels": [False, True],
+    "raw_scores": [True, False],
+}
+
+
+def register() -> None:
+    for estimator in ESTIMATORS:
+        shapes, options = calculate_linear_regressor_output_shapes, None
+        if is_classifier(estimator()):
+            shapes, options = calculate_linear_classifier_output_shapes, _CLASSIFIER_OPTIONS
+        alias = f"Leanmargin{estimator.__name__}"
+        update_registered_converter(estimator, alias, shapes, _convert, options=options)
+
+
+def _convert(scope: Any, operator: Any, container: Any) -> None:
+    if container.target_opset < OLDEST_OPSET:
+        raise ValueError(f"leanmargin's models need a target_opset of {OLDEST_OPSET} or more.")
+    network = to_network(to_predictor(operator.raw_operator))
+    graph = Graph(scope.get_unique_variable_name)
+    given, names = operator.inputs[0], operator.output_full_names
+    dtype = np.float64 if isinstance(given.type, DoubleTensorType) else np.float32
+    scores = add_scores(graph, network, graph.cast(given.full_name, dtype), dtype)
+    if network.source.head.output is not Output.VALUE:
+        label = add_label(graph, network, scores)
+        is_text = isinstance(operator.outputs[0].type, StringTensorType)
+        graph("Identity", label if is_text else graph.cast(label, np.int64), name=names[0])
+        is_raw = container.get_options(operator.raw_operator, {"raw_scores": False})["raw_scores"]
+        if not is_raw and network.source.head.slopes is not None:
+            scores = add_probabilities(graph, network, scores)
+        elif len(network.intercept) == 1:
+            scores = graph("Mul", scores, np.array([-1, 1], np.float32))
+    graph("Identity", graph.cast(scores, dtype), name=names[-1])
+
+    for name, values in graph.constants.items():
+        kind = helper.np_dtype_to_tensor_dtype(values.dtype)
+        flat = [v.encode() if isinstance(v, str) else v for v in values.ravel().tolist()]
+        container.add_initializer(name, kind, list(values.shape), flat)
+    for kind_of_node, inputs, output, attributes in graph.nodes:
+        name = scope.get_unique_operator_name(kind_of_node)
+        container.add_node(
+            kind_of_node, inputs, [output], op_version=OLDEST_OPSET, name=name, **attributes
+        )

@@ -179,7 +179,7 @@ def test_an_interrupted_save_leaves_the_old_file(path, monkeypatch):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version":1', '"format_version":2', "Upgrade leanmargin"),
+        ('"format_version":1', '"format_version":99', "Upgrade leanmargin"),
         ('"format":"leanmargin model"', '"format":"other"', "not a model file"),
         ("}}}", "", "cut short"),
         ('"MCMClassifier"', '"Popen"', "damaged: 'Popen'"),

@@ -15,13 +15,12 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, Stan
 from sklearn.utils.validation import check_is_fitted
 
 from leanmargin._data.arrays import Array
-from leanmargin._data.columns import NumberColumn
 from leanmargin._estimators.classifier import MCMClassifier
 from leanmargin._estimators.least_squares import LeastSquaresMCMClassifier
 from leanmargin._estimators.regressor import MCMRegressor
 from leanmargin._estimators.search import MCMClassifierCV
 from leanmargin._estimators.selector import MCMFeatureSelector
-from leanmargin._model.encoding import Encoding, Feature, Input, Reading, unnamed
+from leanmargin._model.encoding import Encoding, Feature, Input, Reading, table_encoding, unnamed
 from leanmargin._model.predictor import Predictor
 from leanmargin.tables import TableEncoder
 
@@ -65,13 +64,25 @@ def prepare(steps: Sequence[Any], estimator: Any = None) -> Encoding:
         check_is_fitted(step)
     first = steps[0] if steps else estimator
     if isinstance(first, TableEncoder):
-        preparation, steps = _from_table(first), steps[1:]
+        preparation, steps = table_encoding(first.columns_), steps[1:]
     else:
         names = getattr(first, "feature_names_in_", unnamed(first.n_features_in_))
         preparation = Encoding(tuple(map(Input, names)), tuple(map(Feature, range(len(names)))))
     for step in steps:
         preparation = _APPLY[type(step)](step, preparation)
     return preparation
+
+
+def fitted_steps(model: Any) -> list[Any]:
+    """Return the steps that a row passes, without the Pipelines, searches and thresholds."""
+    *steps, last = _steps(model)
+    if isinstance(last, FixedThresholdClassifier):
+        return steps + fitted_steps(getattr(last, "estimator_", last.estimator))
+    return [*steps, last]
+
+
+def final_estimator(model: Any) -> Any:
+    return fitted_steps(model)[-1]
 
 
 def _steps(model: Any) -> list[Any]:
@@ -111,22 +122,6 @@ def _cut(wrapper: FixedThresholdClassifier, predictor: Predictor) -> float:
     return float(
         np.clip(log_odds / predictor.head.slopes[int(log_odds > 0)], -FARTHEST_CUT, FARTHEST_CUT)
     )
-
-
-def _from_table(encoder: TableEncoder) -> Encoding:
-    inputs, features = [], []
-    for position, column in enumerate(encoder.columns_):
-        if isinstance(column, NumberColumn):
-            inputs.append(Input(column.name, is_date=column.kind == "date"))
-            number = Feature(position, fill=column.fill, is_scaled=True)
-            features.append(number.rescaled(column.center, 1 / column.scale))
-        else:
-            inputs.append(Input(column.name, categories=column))
-            features += [
-                Feature(position, Reading.CATEGORY if name else Reading.ABSENCE, code)
-                for code, name in enumerate(column.categories)
-            ]
-    return Encoding(tuple(inputs), tuple(features))
 
 
 def _scaled(before: Encoding, origins: Any, scales: Any, bounds: Any = None) -> Encoding:

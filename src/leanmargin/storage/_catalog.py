@@ -1,0 +1,98 @@
+"""What a model file can hold of leanmargin's own. A new class is one line here.
+
+The names of these classes and of their fields are the format: a released file must still load.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from leanmargin._data.columns import CategoryColumn, NumberColumn
+from leanmargin._estimators.classifier import MCMClassifier
+from leanmargin._estimators.forecaster import MCMForecaster
+from leanmargin._estimators.least_squares import LeastSquaresMCMClassifier
+from leanmargin._estimators.regressor import MCMRegressor
+from leanmargin._estimators.selector import MCMFeatureSelector
+from leanmargin._model.curves import Curves
+from leanmargin._model.encoding import Encoding, Feature, Input
+from leanmargin._model.head import Head, Output
+from leanmargin._model.kernels import Gaussian, Laplacian, Polynomial
+from leanmargin._model.mixture import Mixture
+from leanmargin._model.predictor import Predictor
+from leanmargin._model.scoring import Affine, KernelSum
+from leanmargin.tables._encoder import TableEncoder
+
+Rule: TypeAlias = Callable[[Any], Any]
+
+ESTIMATORS: tuple[type, ...] = (
+    LeastSquaresMCMClassifier,
+    MCMClassifier,
+    MCMFeatureSelector,
+    MCMForecaster,
+    MCMRegressor,
+    TableEncoder,
+)
+"""Stored as their parameters and every attribute that ends in an underscore, except these:"""
+
+ROW_ATTRIBUTES = ("membership_",)
+"""They describe the training rows."""
+
+
+def shaped(also: Rule = lambda record: True, **axes: str) -> Rule:
+    """Return the rule that arrays have one axis for each letter, and a letter has one length.
+
+    NumPy would broadcast many wrong shapes into wrong scores without a word.
+    """
+
+    def rule(record: Any) -> bool:
+        lengths: dict[str, int] = {}
+        for name, letters in axes.items():
+            shape = np.shape(getattr(record, name))
+            if shape != tuple(map(lengths.setdefault, letters, shape)) or len(shape) < len(letters):
+                return False
+        return bool(also(record))
+
+    return rule
+
+
+def _is_kernel_sum(stage: KernelSum) -> bool:
+    return bool(stage.kernel.gamma.shape == stage.vectors.shape[1:])
+
+
+def _is_mixture(stage: Mixture) -> bool:
+    steps = np.diff(stage.owners, prepend=0)
+    return bool(steps[0] == 0 and set(steps) == {0, 1} and (stage.gamma >= 0).all())
+
+
+def _are_curves(stage: Curves) -> bool:
+    return all(
+        len(knots) == len(values) > 1 and (np.diff(knots) > 0).all() and column >= 0
+        for column, knots, values in zip(stage.columns, stage.knots, stage.values, strict=True)
+    )
+
+
+def _is_head(head: Head) -> bool:
+    is_rising = head.slopes is None or (head.slopes.shape == (2,) and (head.slopes > 0).all())
+    return bool(is_rising) and (head.classes is not None or head.output is Output.VALUE)
+
+
+_WIDTHS = shaped(lambda kernel: (kernel.gamma >= 0).all(), gamma="n")
+
+RECORDS: dict[type, Rule | None] = {
+    Affine: shaped(weights="pn", intercept="p"),
+    CategoryColumn: None,
+    Curves: _are_curves,
+    Encoding: None,
+    Feature: lambda feature: feature.column >= 0 and feature.low <= feature.high,
+    Gaussian: _WIDTHS,
+    Head: _is_head,
+    Input: None,
+    KernelSum: shaped(_is_kernel_sum, weights="pb", intercept="p", vectors="bn"),
+    Laplacian: _WIDTHS,
+    Mixture: shaped(_is_mixture, vectors="bn", log_weights="b", owners="b", gamma="n"),
+    NumberColumn: lambda column: column.scale > 0,
+    Polynomial: _WIDTHS,
+    Predictor: None,
+}
+"""Frozen dataclasses, each with what it must satisfy beyond the types of its fields."""

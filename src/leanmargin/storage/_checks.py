@@ -1,0 +1,89 @@
+"""What a loaded model must satisfy, so that a damaged file fails at load and not in use."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+
+from leanmargin._estimators.forecaster import MCMForecaster
+from leanmargin._estimators.inputs import check_parameters
+from leanmargin._estimators.pipelines import fitted_steps
+from leanmargin._estimators.selector import MCMFeatureSelector
+from leanmargin._model.head import Output
+from leanmargin._model.predictor import Predictor
+from leanmargin.storage._values import is_finite
+from leanmargin.tables._encoder import TableEncoder
+
+_DIAGNOSTICS = ("h_", "objective_", "gap_", "validation_error_")  # a failed fit's may be infinite
+
+
+def check_state(step: Any) -> None:
+    """Check one of leanmargin's estimators on its own."""
+    is_derived = "predictor_" not in vars(step)
+    shapes = _shapes(step) if is_derived else {}
+    for name, shape in shapes.items():
+        if np.shape(getattr(step, name)) != shape:
+            raise ValueError(f"{name} should be of shape {shape}")
+    for name, value in vars(step).items():
+        is_state = name.endswith("_") and name not in _DIAGNOSTICS
+        if is_state and (not is_finite(value) or (value is None and shapes)):
+            raise ValueError(f"{name} holds null, NaN or infinity")
+    if "gamma_" in shapes and (step.gamma_ < 0).any():
+        raise ValueError("gamma_ is negative")
+    if "probability_slopes_" in shapes and (step.probability_slopes_ <= 0).any():
+        raise ValueError("probability_slopes_ is not positive")
+    if shapes:
+        check_parameters(step.get_params())
+
+
+def try_out(model: Any) -> None:
+    """Predict one row, which shows whether the steps fit together."""
+    first, *_ = steps = fitted_steps(model)
+    with warnings.catch_warnings(action="ignore"):
+        if isinstance(model, MCMForecaster):
+            model.predict(1)
+        elif "predictor_" in vars(first):
+            _try_predictor(first.predictor_, first.n_features_in_)
+        elif hasattr(first, "n_features_in_") and not hasattr(first, "stage_"):
+            row: Any = np.zeros((1, first.n_features_in_))
+            if isinstance(first, TableEncoder):
+                row = pd.DataFrame(row * np.nan, columns=first.feature_names_in_)
+            for method in ("transform", "predict", "predict_proba"):
+                if hasattr(model, method) and not is_finite(getattr(model, method)(row)):
+                    raise ValueError("its answers are not finite")
+        elif "predictor_" in vars(steps[-1]):
+            _try_predictor(steps[-1].predictor_, steps[-1].n_features_in_)
+
+
+def _try_predictor(predictor: Predictor, width: int) -> None:
+    scores, head = predictor.scores(np.zeros((1, width))), predictor.head
+    if head.classes is not None:
+        is_pair = len(head.classes) == 2 and head.output is Output.CLASS
+        if scores.shape[1] != (1 if is_pair else len(head.classes)):
+            raise ValueError("its scores do not match its classes")
+
+
+def _shapes(step: Any) -> dict[str, tuple[int, ...]]:
+    """Return the shapes of the fitted attributes from which a step derives its answers."""
+    if isinstance(step, MCMFeatureSelector):
+        return {"feature_importances_": (step.n_features_in_,)}
+    if isinstance(step, MCMForecaster):
+        return {"history_": (step.lags_,)}
+    if not hasattr(step, "kernel"):
+        return {}
+    width, count = step.n_features_in_, step.n_vectors_
+    shapes: dict[str, tuple[int, ...]] = {}
+    n_scores = np.size(step.intercept_)
+    if is_classifier(step):
+        is_pair = len(step.classes_) == 2 and not getattr(step, "multilabel_", False)
+        n_scores, shapes = 1 if is_pair else len(step.classes_), {"probability_slopes_": (2,)}
+    shapes["intercept_"] = (n_scores,)
+    if step.kernel == "linear":
+        is_flat = not is_classifier(step) and n_scores == 1 and step.coef_.ndim == 1
+        return shapes | {"coef_": (width,) if is_flat else (n_scores, width)}
+    shapes["vector_weights_"] = (n_scores, count)
+    if step.kernel == "precomputed":
+        return shapes | {"support_": (count,)}
+    return shapes | {"vectors_": (count, width), "gamma_": (width,)}

@@ -160,7 +160,7 @@ class Encoding:
             if is_category.any():
                 values[is_category] = values[is_category] == field["code"][is_category, None]
             values[absences] = 0
-            if len(gapped := np.flatnonzero(gaps.any(axis=1)[columns] & is_filled)):
+            if len(gapped := np.flatnonzero(np.asarray(gaps.any(axis=1))[columns] & is_filled)):
                 values[gapped] = np.where(
                     gaps[columns[gapped]], fills[gapped, None], values[gapped]
                 )

@@ -1,45 +1,50 @@
-"""Which features a model's scores respond to."""
+"""Which columns a model's scores respond to."""
 
 import numpy as np
 
-from leanmargin._data.arrays import Array, Matrix, dense
-from leanmargin._model.kernels import Gaussian, column_moments
-from leanmargin._model.scoring import Affine, KernelSum, Scoring
+from leanmargin._data.arrays import Array, Matrix, row_width
+from leanmargin._data.blocks import row_blocks
+from leanmargin._model.additive import additive
+from leanmargin._model.head import Head
+from leanmargin._model.kernels import column_moments
+from leanmargin._model.predictor import Predictor
+from leanmargin._model.scoring import Affine, Scoring
 
-SAMPLE_ROWS = 256
-SAMPLE_WORK = 2e7
+FEWEST_PAIRS, MOST_PAIRS = 16, 1024  # the most leave an error of about 3% of an importance
+WORK = 4e6  # kernel values, which take some hundredths of a second
+
+
+def importances(predictor: Predictor, X: Matrix, weights: Array) -> Array:
+    """Return each column's share of how far scores move when it takes another row's value.
+
+    X holds raw rows. The move is a root mean square. A column of categories moves as a whole, so
+    it gains nothing from having many.
+    """
+    first, *others = predictor.stages
+    if isinstance(first, Affine) and not others:  # the same measure, in closed form
+        effects = np.sqrt(column_moments(X, weights)[1]) * np.abs(first.weights).sum(axis=0)
+    else:
+        effects = _sampled(predictor, X, weights)
+    return np.asarray(effects / (effects.sum() or 1.0))
 
 
 def feature_importances(model: Scoring, X: Matrix, weights: Array) -> Array:
-    """Return each feature's share of: its deviation times the scores' mean slope along it."""
-    deviations = np.sqrt(column_moments(X, weights)[1])
-    if isinstance(model, Affine):
-        effects = deviations * np.abs(model.weights).sum(axis=0)
-    else:
-        count = int(np.clip(SAMPLE_WORK / max(1, model.vectors.size), 8, SAMPLE_ROWS))
-        sample = dense(X[:: -(-X.shape[0] // count)])
-        slopes = _rbf_slopes if isinstance(model.kernel, Gaussian) else _measured_slopes
-        effects = deviations * slopes(model, sample, deviations)
-    total = effects.sum()
-    return np.asarray(effects / total if total > 0 else effects)
+    return importances(Predictor((model,), Head()), X, weights)
 
 
-def _rbf_slopes(model: KernelSum, sample: Array, deviations: Array) -> Array:
-    values = model.kernel(sample, model.vectors)
-    slopes = np.zeros(sample.shape[1])
-    for weights in model.weights:
-        terms = values * weights
-        slopes += np.abs(terms @ model.vectors - terms.sum(axis=1)[:, None] * sample).sum(axis=0)
-    return np.asarray(slopes * model.kernel.gamma)
-
-
-def _measured_slopes(model: KernelSum, sample: Array, deviations: Array) -> Array:
-    """For any kernel: move one feature by its deviation and see how far the scores go."""
-    sample = sample[: max(2, len(sample) * 16 // sample.shape[1])]
-    before = model.apply(sample)
-    slopes = np.zeros(sample.shape[1])
-    for column in np.flatnonzero(deviations):
-        moved = sample.copy()
-        moved[:, column] += deviations[column]
-        slopes[column] = np.abs(model.apply(moved) - before).sum() / deviations[column]
-    return slopes
+def _sampled(predictor: Predictor, X: Matrix, weights: Array) -> Array:
+    form = additive(predictor.stages, X.shape[1])
+    width = form.totals(form.features(X[:1])).shape[1]
+    width = max(width, *(len(getattr(stage, "vectors", ())) for stage in predictor.stages))
+    work = max(1, width * row_width(X))
+    count = int(np.clip(WORK / work, FEWEST_PAIRS, MOST_PAIRS))
+    pairs = np.random.default_rng(0).choice(len(weights), (2, count), p=weights / weights.sum())
+    squares = np.zeros((X.shape[1], predictor.scores(X[:1]).shape[1]))
+    for block in np.array_split(pairs, min(count, len(row_blocks(count * work, 1))), axis=1):
+        own, other = (form.features(X[rows]) for rows in block)
+        rows, columns, steps = form.changes(own, other)
+        if len(rows):
+            totals = form.totals(own)
+            moves = form.finish(totals[rows] + steps) - form.finish(totals)[rows]
+            np.add.at(squares, columns, np.square(moves))
+    return np.asarray(np.sqrt(squares).sum(axis=1))

@@ -15,11 +15,14 @@ from leanmargin._estimators.least_squares import LeastSquaresMCMClassifier
 from leanmargin._estimators.regressor import MCMRegressor
 from leanmargin._estimators.selector import MCMFeatureSelector
 from leanmargin._model.curves import Curves
+from leanmargin._model.deployment import Deployment
 from leanmargin._model.encoding import Encoding, Feature, Input
 from leanmargin._model.head import Head, Output
 from leanmargin._model.kernels import Gaussian, Laplacian, Polynomial
 from leanmargin._model.mixture import Mixture
+from leanmargin._model.packed import Packed
 from leanmargin._model.predictor import Predictor
+from leanmargin._model.rescaling import Exponential, UnitLength
 from leanmargin._model.scoring import Affine, KernelSum
 from leanmargin.tables._encoder import TableEncoder
 
@@ -60,9 +63,12 @@ def _is_kernel_sum(stage: KernelSum) -> bool:
     return bool(stage.kernel.gamma.shape == stage.vectors.shape[1:])
 
 
+def _has_owners(stage: Mixture | Packed) -> bool:
+    return bool(stage.owners[0] == 0 and {0, *np.diff(stage.owners)} == {0, 1})
+
+
 def _is_mixture(stage: Mixture) -> bool:
-    steps = np.diff(stage.owners, prepend=0)
-    return bool(steps[0] == 0 and set(steps) == {0, 1} and (stage.gamma >= 0).all())
+    return _has_owners(stage) and bool((stage.gamma >= 0).all())
 
 
 def _are_curves(stage: Curves) -> bool:
@@ -83,7 +89,9 @@ RECORDS: dict[type, Rule | None] = {
     Affine: shaped(weights="pn", intercept="p"),
     CategoryColumn: None,
     Curves: _are_curves,
+    Deployment: lambda deployment: min(deployment.input_scale) > 0,
     Encoding: None,
+    Exponential: None,
     Feature: lambda feature: feature.column >= 0 and feature.low <= feature.high,
     Gaussian: _WIDTHS,
     Head: _is_head,
@@ -92,7 +100,13 @@ RECORDS: dict[type, Rule | None] = {
     Laplacian: _WIDTHS,
     Mixture: shaped(_is_mixture, vectors="bn", log_weights="b", owners="b", gamma="n"),
     NumberColumn: lambda column: column.scale > 0,
+    Packed: shaped(
+        lambda stage: _has_owners(stage) and stage.unit > 0 and stage.drop >= 0,
+        **dict.fromkeys(["columns", "shifts", "origins", "curved"], "n"),
+        **{"offsets": "d", "vectors": "bd", "biases": "b", "owners": "b"},
+    ),
     Polynomial: _WIDTHS,
     Predictor: None,
+    UnitLength: None,
 }
 """Frozen dataclasses, each with what it must satisfy beyond the types of its fields."""

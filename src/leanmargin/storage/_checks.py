@@ -46,7 +46,7 @@ def try_out(model: Any) -> None:
             model.predict(1)
         elif "predictor_" in vars(first):
             _try_predictor(first.predictor_, first.n_features_in_)
-        elif hasattr(first, "n_features_in_") and not hasattr(first, "stage_"):
+        elif not hasattr(first, "window_"):
             row: Any = np.zeros((1, first.n_features_in_))
             if isinstance(first, TableEncoder):
                 row = pd.DataFrame(row * np.nan, columns=first.feature_names_in_)

@@ -58,19 +58,19 @@ class Bends:
         )
 
     def at(self, values: Array, rows: Array | slice) -> Array:
-        """Return F x curves x rows, for F x knots values."""
-        lower = np.ascontiguousarray(self.lower[rows].T, dtype=np.intp)
+        """Return F x rows x curves, for F x knots values."""
+        lower = self.lower[rows].astype(np.intp)
         curved = np.diff(values).take(lower, axis=1)
-        curved *= self.share[rows].T
+        curved *= self.share[rows]
         curved += values.take(lower, axis=1)
         return np.asarray(curved)
 
     def gradient(self, values: Array, rows: Array | slice, by_curved: Array) -> Array:
         """Chain the derivatives by the curves' outputs, and add the total-variation penalty."""
         replicas = values.shape[1] * np.arange(len(values))[:, None, None]
-        lower = (self.lower[rows].T + replicas).ravel()
+        lower = (self.lower[rows] + replicas).ravel()
         whole = np.bincount(lower, by_curved.ravel(), values.size).reshape(values.shape)
-        upper = np.bincount(lower, (by_curved * self.share[rows].T).ravel(), values.size)
+        upper = np.bincount(lower, (by_curved * self.share[rows]).ravel(), values.size)
         moves = np.diff(values - self.start) * self.joined
         onward = upper.reshape(values.shape)[:, :-1]
         onward += VARIATION_COST * moves / np.sqrt(moves * moves + ROUNDED_WITHIN**2)

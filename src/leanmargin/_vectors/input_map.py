@@ -1,7 +1,7 @@
 """The map z = W g(x) in front of the vectors, while it is being learned, in F replicas.
 
 g is a curve for each feature, and W a width for each feature or a projection. Outputs are float32
-arrays of shape F x d x rows: the long axis is last, where NumPy is fast.
+arrays of shape F x d x rows.
 """
 
 from copy import copy
@@ -58,7 +58,7 @@ class InputMap:
         self.parameters = [np.ones(0), *curves]
         start = _first_matrix(self._curved(slice(AXES_ROWS)), dimension)
         self.parameters = [np.repeat(p, n_replicas, axis=0) for p in (start[None], *curves)]
-        self.pool = np.zeros(0, np.float32)
+        self.pool: Array = np.zeros(0)
 
     def rates(self) -> list[Array]:
         size = np.sqrt(np.mean(self.parameters[0] ** 2))
@@ -72,18 +72,18 @@ class InputMap:
             x = x + self._noise(x) if self.noise else x
             self.last = rows, x
         W = self.parameters[0]
-        return np.asarray(W @ x if self.dimension else W * x)
+        return np.asarray(x @ W.mT if self.dimension else x * W.mT).mT
 
     def gradients(self, by_z: Array) -> list[Array]:
         """Chain a loss's derivatives by the last noisy values."""
         (rows, x), W, bends = self.last, self.parameters[0], self.features.bends
-        by_W = by_z @ x.mT if self.dimension else np.vecdot(by_z, x)[:, :, None]
+        by_W = by_z @ x if self.dimension else np.einsum("...dr,...rd->...d", by_z, x)[:, :, None]
         if bends is None:
             return [by_W]
         if self.dimension:
-            by_curved = W[:, :, bends.columns].mT @ by_z
+            by_curved = by_z.mT @ W[:, :, bends.columns]
         else:
-            by_curved = W[:, bends.columns] * by_z[:, bends.columns]
+            by_curved = (W[:, bends.columns] * by_z[:, bends.columns]).mT
         return [by_W, bends.gradient(self.parameters[1], rows, by_curved)]
 
     def replica(self, index: int) -> Self:
@@ -111,32 +111,30 @@ class InputMap:
         return [*stages, projection], vectors, np.ones(len(W))
 
     def _curved(self, rows: Array | slice) -> Array:
-        """Return g(x), as F x n x rows or, without curves, n x rows."""
-        x, bends = self.features.X[rows].T, self.features.bends
+        """Return g(x), as F x rows x n or, without curves, rows x n."""
+        X, bends = self.features.X, self.features.bends
         if bends is None:
-            return np.asarray(x if self.dimension else np.ascontiguousarray(x))
+            return X[rows]
         curved = bends.at(self.parameters[1], rows)
-        if len(bends.columns) == len(x):
+        if len(bends.columns) == X.shape[1]:
             return curved
-        whole = np.empty((len(curved), *x.shape), np.float32)
-        whole[:] = x
-        whole[:, bends.columns] = curved
+        whole = np.repeat(X[rows][None], len(curved), axis=0)
+        whole[:, :, bends.columns] = curved
         return whole
 
     def _noise(self, x: Array) -> Array:
         """Drawing afresh would cost more than the rest of a step, so windows of a pool serve."""
-        n, count = x.shape[-2:]
-        if len(self.pool) < 2 * n * count:
-            size = max(2 * n * count, min(NOISE_POOL, 16 * n * count))
-            self.pool = self.rng.standard_normal(size, np.float32)
-        start = self.rng.integers(len(self.pool) - n * count)
-        window = self.pool[start : start + n * count] * np.float32(self.noise)
-        return window.reshape(n, count) if x.flags.c_contiguous else window.reshape(count, n).T
+        size = x.shape[-2] * x.shape[-1]
+        if len(self.pool) < 2 * size:
+            drawn = self.rng.standard_normal(max(2 * size, min(NOISE_POOL, 16 * size)), np.float32)
+            self.pool = drawn * np.float32(self.noise)
+        start = self.rng.integers(len(self.pool) - size)
+        return self.pool[start : start + size].reshape(x.shape[-2:])
 
 
 def _first_matrix(x: Array, dimension: int) -> Array:
     """Return equal widths, or the leading principal axes."""
-    x = x.reshape(x.shape[-2:]).astype(np.float64)
+    x = x.reshape(x.shape[-2:]).T.astype(np.float64)
     x -= x.mean(axis=1, keepdims=True)
     if dimension:
         variances, axes = np.linalg.eigh(x @ x.T / x.shape[1])

@@ -21,7 +21,7 @@ from leanmargin._vectors.input_map import InputMap
 BATCH_ROWS = 256
 VECTOR_RATE, BIAS_RATE, SCALE_RATE = 0.045, 0.03, 0.009
 DECAY = 5.0  # the cost of a unit of scale * |W|**2, in rows' costs
-FAINTEST = -30.0  # smaller kernel values would turn subnormal in later products, which is slow
+FAINTEST = np.float32(-30)  # smaller values would turn subnormal in later products, which is slow
 ABSENT = -1e4  # the bias of a slot without a vector
 EVENING = 0.5
 """Batches draw a class by this power of its share, so that a rare one is in every batch."""
@@ -115,11 +115,10 @@ class OwnedLearner:
 
     def scores(self, rows: Array) -> Array:
         """Return F x classes x rows: log S_c, less a term that all classes share."""
-        slopes, offsets = self._linear_form()
-        parts = []
-        for block in row_blocks(len(rows), slopes.shape[0] * slopes.shape[1]):
-            sums = self._exponentials(slopes, offsets, self.inputs.values(rows[block])).sum(axis=2)
-            parts.append(np.log(sums))
+        form, parts = self._linear_form(), []
+        for block in row_blocks(len(rows), form.shape[0] * max(form.shape[1:])):
+            z = _with_ones(self.inputs.values(rows[block]))
+            parts.append(np.log(self._exponentials(form, z).sum(axis=2)))
         return np.asarray(np.concatenate(parts, axis=2) - self.boosts[:, None])
 
     def result(self) -> tuple[list[Curves | Affine], Mixture]:
@@ -146,36 +145,46 @@ class OwnedLearner:
         starts = np.arange(steps) * (BATCH_ROWS + 1) % (count - BATCH_ROWS + 1)
         return [(drawn[s : s + BATCH_ROWS], costs[:, s : s + BATCH_ROWS]) for s in starts]
 
-    def _linear_form(self) -> tuple[Array, Array]:
+    def _linear_form(self) -> Array:
+        """Return F x slots x (d + 1): each logit's slopes in z, then its offset."""
         slopes = 2 * np.exp(self.log_scale) * self.vectors
-        return slopes, self.biases - np.vecdot(slopes, self.vectors)[:, :, None] / 2
+        offsets = self.biases - np.vecdot(slopes, self.vectors)[:, :, None] / 2
+        return np.concatenate([slopes, offsets], axis=2)
 
-    def _exponentials(self, slopes: Array, offsets: Array, z: Array) -> Array:
+    def _exponentials(self, form: Array, z: Array) -> Array:
         """Return F x classes x slots x rows, scaled so that each row's largest is one."""
-        logits = slopes @ z
-        logits += offsets
+        logits = form @ z.mT
         logits -= logits.max(axis=1, keepdims=True)
-        np.exp(np.maximum(logits, FAINTEST, out=logits), out=logits)
-        return np.asarray(logits.reshape(len(logits), self.n_classes, -1, z.shape[2]))
+        np.exp(logits.clip(FAINTEST, np.float32(0), out=logits), out=logits)
+        return np.asarray(logits.reshape(len(logits), self.n_classes, -1, z.shape[1]))
 
     def _gradients(self, rows: Array, costs: Array) -> list[Array]:
-        z, (slopes, offsets) = self.inputs.values(rows, noisy=True), self._linear_form()
-        terms = self._exponentials(slopes, offsets, z)
-        sums, own = terms.sum(axis=2), (slice(None), self.labels[rows], np.arange(len(rows)))
+        z, form = _with_ones(self.inputs.values(rows, noisy=True)), self._linear_form()
+        terms = self._exponentials(form, z)
+        sums = np.ones(terms.shape[2], np.float32) @ terms
+        own = slice(None), self.labels[rows], np.arange(len(rows))
         totals = sums.sum(axis=1)
         pulls = costs / (sums[own] + self.doubt * totals)
         sums[:] = (pulls * sums[own] / totals)[:, None]
         sums[own] -= pulls
         terms *= sums[:, :, None]
         by_logits = terms.reshape(len(terms), -1, len(rows))
-        by_slopes, by_biases = by_logits @ z.mT, by_logits @ np.ones((len(rows), 1), np.float32)
-        by_inputs = self.inputs.gradients(slopes.mT @ by_logits)
+        by_form, slopes = by_logits @ z, form[:, :, :-1]
+        by_slopes, by_biases = by_form[:, :, :-1], by_form[:, :, -1:]
+        by_inputs = self.inputs.gradients((by_logits.mT @ slopes).mT)
 
         scale, W = np.exp(self.log_scale), self.inputs.parameters[0]
         by_inputs[0] += 2 * DECAY * scale * W
         by_scale = np.vecdot(by_slopes - by_biases * self.vectors / 2, slopes).sum(axis=1)
         by_scale += DECAY * scale[:, 0, 0] * np.vecdot(W, W).sum(axis=1)
         return [2 * scale * by_slopes - by_biases * slopes, by_biases, by_scale, *by_inputs]
+
+
+def _with_ones(z: Array) -> Array:
+    """Return F x rows x (d + 1), so that one product also adds the offsets."""
+    extended = np.empty((len(z), z.shape[2], z.shape[1] + 1), np.float32)
+    extended[:, :, :-1], extended[:, :, -1] = z.mT, 1
+    return extended
 
 
 def _shared_out(size: int, rows: Array) -> Array:

@@ -22,12 +22,15 @@ UNSTARRED = (
 )
 SMALL = (*UNSTARRED, *STARRED)
 LARGE = ("banana", "magic", "adult", "shuttle", "spambase", "phoneme", "letter", "covertype_15k")
-DEVELOPMENT = (*UNSTARRED, "banana", "phoneme", "letter", "adult")
+MANY = ("usps", "pendigits", "isolet", "dna", "gas_drift", "fashion_mnist", "mnist")
+PIXELS = ("usps", "fashion_mnist", "mnist")
+DEVELOPMENT = (*UNSTARRED, "banana", "phoneme", "letter", "adult", "usps", "pendigits", "dna")
 """Defaults were chosen on these sets. The others are run only to report."""
 
 LEAKS = {
     "bands": ["timestamp", "cylinder_number", "customer", "job_number"],
     "horse_colic": ["outcome", "surgery"],
+    "gas_drift": ["batch"],
     "mammographic_masses": ["bi_rads"],
 }
 
@@ -40,7 +43,8 @@ class Split(NamedTuple):
 
 
 def find(folder: Path, name: str) -> Path:
-    for path in sorted(Path(folder).glob(f"*/{name}.csv*")):
+    # anomaly/ reuses the names of sets that it was made from.
+    for path in sorted(Path(folder).glob(f"*/{name}.csv*"), key=lambda p: "anomaly" in p.parts):
         return path
     raise SystemExit(f"No {name}.csv under {folder}. docs/benchmarks.md gives the folder's layout.")
 
@@ -77,6 +81,31 @@ def folds(folder: Path, name: str, seed: int = 0) -> Iterator[Split]:
     table, y = load(folder, name)
     for train, test in StratifiedKFold(5, shuffle=True, random_state=seed).split(table, y):
         yield prepared(table, y, train, test)
+
+
+def divisions(folder: Path, name: str, count: int) -> tuple[pd.DataFrame, np.ndarray, list]:
+    """Return a table, its classes, and the training and test rows of each split.
+
+    Small sets get five folds, a set with a customary split that one, and others `count` of 70/30.
+    """
+    table, y = load(folder, name)
+    rows = np.arange(len(y))
+    if "split" in table:
+        first = (table.pop("split") == "train").to_numpy()
+        return table, y, [(rows[first], rows[~first])]
+    if name in SMALL:
+        return table, y, list(StratifiedKFold(5, shuffle=True, random_state=0).split(rows, y))
+    pairs = [
+        train_test_split(rows, test_size=0.3, stratify=y, random_state=s) for s in range(count)
+    ]
+    return table, y, pairs
+
+
+def on_one_scale(table: pd.DataFrame, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> Split:
+    """Centre pixels and divide all by one number, which suits SVC better than a scale for each."""
+    X = table.to_numpy(float)
+    X = (X - X[train].mean(axis=0)) / np.sqrt(X[train].var(axis=0).mean())
+    return Split(X[train], y[train], X[test], y[test])
 
 
 def holdout(folder: Path, name: str, seed: int = 0) -> Split:

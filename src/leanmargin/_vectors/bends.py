@@ -12,7 +12,7 @@ SMOOTH_KNOTS = 10  # more let a column of measurements fit noise
 MOST_KNOTS = 128
 ROWS_FOR_A_KNOT = 100
 """A column whose values each recur this often, like a tariff or a code, gets a knot on each."""
-VARIATION_COST = 3.3  # of moving one knot a deviation from its neighbour, in rows' costs
+VARIATION_COST = 2.0  # of moving one knot a deviation from its neighbour, in rows' costs
 ROUNDED_WITHIN = 0.1  # the penalty on smaller moves is quadratic
 
 

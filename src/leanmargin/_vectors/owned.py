@@ -19,8 +19,9 @@ from leanmargin._vectors.adam import descend
 from leanmargin._vectors.input_map import InputMap
 
 BATCH_ROWS = 256
-VECTOR_RATE, BIAS_RATE, SCALE_RATE = 0.045, 0.03, 0.009
-DECAY = 5.0  # the cost of a unit of scale * |W|**2, in rows' costs
+VECTOR_RATE, BIAS_RATE, SCALE_RATE = 0.08, 0.015, 0.005
+DECAY = 12.0  # the cost of scale * |W|**2, in rows' costs
+SPREAD_COST = 4.0  # of scale * mean(|p|**2); without it vectors would move out as W shrinks
 FAINTEST = np.float32(-30)  # smaller values would turn subnormal in later products, which is slow
 ABSENT = -1e4  # the bias of a slot without a vector
 EVENING = 0.5
@@ -177,7 +178,12 @@ class OwnedLearner:
         by_inputs[0] += 2 * DECAY * scale * W
         by_scale = np.vecdot(by_slopes - by_biases * self.vectors / 2, slopes).sum(axis=1)
         by_scale += DECAY * scale[:, 0, 0] * np.vecdot(W, W).sum(axis=1)
-        return [2 * scale * by_slopes - by_biases * slopes, by_biases, by_scale, *by_inputs]
+        return [
+            2 * scale * by_slopes - by_biases * slopes + SPREAD_COST / self.size * slopes,
+            by_biases,
+            by_scale,
+            *by_inputs,
+        ]
 
 
 def _with_ones(z: Array) -> Array:

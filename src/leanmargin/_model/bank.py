@@ -1,0 +1,136 @@
+"""The features of a window, in the whole-number arithmetic that templates/stream.c.jinja repeats.
+
+Each needs only sums that grow sample by sample and start afresh with the window. The numbers are
+held as float64, which is exact for all of them, so that ONNX can follow the same code.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache
+
+import numpy as np
+
+from leanmargin._data.arrays import Array
+
+TOP_LEVEL = 2047  # 512 products of two levels then fit in 32 bits
+MAX_LENGTH = 2**19  # and this many differences
+MARKS = 16  # running sums kept of a recording, which must be divided before its length is known
+PARTS = 8
+SINE = np.round(127 * np.sin(np.arange(16) * np.pi / 8))
+BANDS = (*((1, block) for block in (256, 128, 64, 32)), *((cycles, 16) for cycles in range(1, 9)))
+"""Cycles in a block, and its samples: octaves at the low end, then even steps to half the rate."""
+
+
+class Kind(StrEnum):
+    MEAN = "mean"
+    DEVIATION = "deviation"
+    MINIMUM = "minimum"
+    MAXIMUM = "maximum"
+    DIFFERENCE = "difference"
+    CROSSINGS = "crossings"
+    CORRELATION = "correlation"
+    PART = "part"
+    BAND = "band"
+
+
+@dataclass(frozen=True)
+class WindowFeature:
+    """One feature of one channel.
+
+    Attributes:
+        detail: The later channel of a correlation, the number of a part, or a place in `BANDS`.
+    """
+
+    kind: Kind
+    channel: int
+    detail: int = 0
+
+
+class Bank:
+    """The features of windows of one length, from each channel's windows x samples levels."""
+
+    def __init__(self, levels: list[Array], positions: Array, is_recording: bool) -> None:
+        self.levels, self.positions, self.is_recording = levels, positions, is_recording
+        self.n = positions.max() + 1
+        self.total = cache(lambda channel: levels[channel].sum(axis=1))
+        self.spread = cache(lambda channel: np.floor(np.sqrt(self._covariance(channel, channel))))
+
+    def value(self, feature: WindowFeature) -> Array:
+        channel, x, n = feature.channel, self.levels[feature.channel], self.n
+        match feature.kind:
+            case Kind.MEAN:
+                return self._mean(channel)
+            case Kind.DEVIATION:
+                return _logarithm(self.spread(channel))
+            case Kind.MINIMUM:
+                return x.min(axis=1) * 8
+            case Kind.MAXIMUM:
+                return x.max(axis=1) * 8
+            case Kind.DIFFERENCE:
+                return _logarithm(_ratio(_travel(x), n, 3))
+            case Kind.CROSSINGS:  # of the mean so far, since the window's own is not yet known
+                above = np.sign(np.maximum(x * (self.positions + 1) - x.cumsum(axis=1), 0))
+                return _ratio(_travel(above), n, 12)
+            case Kind.CORRELATION:  # a level is added, so that two still channels show none
+                spreads = (self.spread(channel) + 8) * (self.spread(feature.detail) + 8)
+                return _ratio(self._covariance(channel, feature.detail), spreads, 12)
+            case Kind.PART:
+                start, end = (np.floor(n * (feature.detail + i) / PARTS) for i in (0, 1))
+                inside = self._sum_before(x, end) - self._sum_before(x, start)
+                return _ratio(inside, np.maximum(end - start, 1), 3) - self._mean(channel)
+            case Kind.BAND:
+                return self._band(x, *BANDS[feature.detail])
+
+    def blocks(self, x: Array, size: int) -> Array:
+        """Return windows x blocks x `size` samples. A last, partial block is left out."""
+        count = x.shape[1] // size
+        return x[:, : count * size].reshape(len(x), count, size)
+
+    def _mean(self, channel: int) -> Array:
+        return _ratio(self.total(channel), self.n, 3)
+
+    def _covariance(self, a: int, b: int) -> Array:
+        """Return it in 64ths. Products are centred on whole means, so nothing cancels inexactly."""
+        mean_a, mean_b = (np.floor((self._mean(channel) + 4) / 8) for channel in (a, b))
+        products = (self.levels[a] * self.levels[b]).sum(axis=1)
+        centred = products - mean_a * self.total(b) - mean_b * (self.total(a) - self.n * mean_a)
+        return _ratio(centred, self.n, 6)
+
+    def _sum_before(self, x: Array, end: Array) -> Array:
+        def exact(end: Array) -> Array:
+            return np.matmul(x, np.sign(np.maximum(end - self.positions, 0)))
+
+        if not self.is_recording:
+            return exact(end)
+        # Marks lie `stride` apart, which doubles whenever they run out. Between them, interpolate.
+        stride = np.maximum(np.power(2.0, _exponent(self.n)) * 2 / MARKS, 1)
+        mark = np.floor(end / stride) * stride
+        span = np.maximum(np.minimum(stride, self.n - mark), 1)
+        return exact(mark) + _ratio(exact(mark + span) - exact(mark), span, 0) * (end - mark)
+
+    def _band(self, x: Array, cycles: int, size: int) -> Array:
+        """Average one Fourier coefficient's size over blocks, as Welch's method does."""
+        phases = np.arange(size) * (len(SINE) * cycles) // size
+        blocks = self.blocks(x, size)
+        u, v = (np.abs(np.matmul(blocks, np.take(SINE, phases + i, mode="wrap"))) for i in (0, 4))
+        sizes = np.maximum(u, v) + np.floor(np.minimum(u, v) * 3 / 8)  # within 7% of the root
+        covered = np.maximum(np.floor(self.n / size) * size, 1)
+        return _logarithm(_ratio(sizes.sum(axis=1), covered, 0))
+
+
+def _travel(x: Array) -> Array:
+    return np.abs(x[:, 1:] - x[:, :-1]).sum(axis=1)
+
+
+def _ratio(above: Array, below: Array, bits: int) -> Array:
+    return np.trunc(above * 2**bits / below)
+
+
+def _exponent(whole: Array) -> Array:
+    return np.floor(np.log(whole + 0.5) / np.log(2))
+
+
+def _logarithm(whole: Array) -> Array:
+    """Return 256 * log2(1 + whole), straight between the powers of two."""
+    exponent = _exponent(whole + 1)
+    return np.floor(256 * (exponent - 1 + (whole + 1) / np.power(2.0, exponent)))

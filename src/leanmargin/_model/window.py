@@ -1,0 +1,112 @@
+"""The stage that turns a window of a sensor's samples into features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from leanmargin._data.arrays import Array, Matrix
+from leanmargin._model.bank import BANDS, MAX_LENGTH, PARTS, TOP_LEVEL, Bank, Kind, WindowFeature
+
+BLOCK_VALUES = 2**17  # a block of levels then stays in the cache
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One of a sample's values, and its grid of levels from -TOP_LEVEL to TOP_LEVEL.
+
+    A value is count * `scale`, and its level is count / 2**`shift` - `origin`, rounded down.
+    """
+
+    name: str
+    scale: float = 1.0
+    origin: int = 0
+    shift: int = 0
+
+    @property
+    def step(self) -> float:
+        return self.scale * 2.0**self.shift
+
+    @property
+    def zero(self) -> float:
+        """Return where level 0 starts: between two counts, so that rounding cannot move one."""
+        return self.origin * self.step - min(self.scale, self.step) / 2
+
+    def levels(self, values: Array) -> Array:
+        levels = np.floor((values - self.zero) / self.step)
+        return np.asarray(np.minimum(np.maximum(levels, -TOP_LEVEL), TOP_LEVEL))
+
+
+@dataclass(frozen=True)
+class Window:
+    """From windows x channels x samples to features, which are whole numbers that fit 16 bits.
+
+    Attributes:
+        length: In samples; None if each recording is one window, of any length.
+        hop: Samples from one window's start to the next.
+        rate: Samples a second, if known.
+        smooth: How many of the latest windows vote on each answer.
+    """
+
+    channels: tuple[Channel, ...]
+    features: tuple[WindowFeature, ...]
+    length: int | None
+    hop: int = 1
+    rate: float | None = None
+    smooth: int = 1
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [f"{self.channels[f.channel].name} {self._describe(f)}" for f in self.features]
+
+    def _describe(self, feature: WindowFeature) -> str:
+        if feature.kind is Kind.CORRELATION:
+            return f"correlation {self.channels[feature.detail].name}"
+        if feature.kind is Kind.PART:
+            return f"part {feature.detail + 1}/{PARTS}"
+        if feature.kind is Kind.BAND:
+            return "band {}/{}".format(*BANDS[feature.detail])
+        return feature.kind.value
+
+    def apply(self, X: Matrix) -> Array:
+        """Take a three-dimensional array, or a sequence of channels x samples arrays."""
+        lengths = np.array([self._checked_length(np.shape(window)) for window in X])
+        features = np.empty((len(X), len(self.features)))
+        for length in np.unique(lengths):
+            alike, step = np.flatnonzero(lengths == length), BLOCK_VALUES // length + 1
+            for rows in np.split(alike, np.arange(step, len(alike), step)):
+                block = np.array([X[row] for row in rows], dtype=np.float64)
+                if np.isnan(block).any():
+                    raise ValueError("A window has missing samples. `windows` leaves those out.")
+                features[rows] = np.column_stack(self.values(self._bank(block)))
+        return features
+
+    def values(self, bank: Bank) -> Sequence[Array]:
+        return [bank.value(feature) for feature in self.features]
+
+    def _bank(self, block: Array) -> Bank:
+        levels = [channel.levels(block[:, i]) for i, channel in enumerate(self.channels)]
+        return Bank(levels, np.arange(block.shape[2], dtype=np.float64), self.length is None)
+
+    def _checked_length(self, shape: tuple[int, ...]) -> int:
+        shortest, longest = self.length or 1, self.length or MAX_LENGTH
+        if shape[:-1] != (len(self.channels),) or not shortest <= shape[-1] <= longest:
+            raise ValueError(
+                f"The model takes windows of {len(self.channels)} channels x "
+                f"{self.length or f'up to {MAX_LENGTH:,}'} samples, not of shape {shape}. "
+                f"Cut them with leanmargin.streams.windows."
+            )
+        return shape[-1]
+
+
+def vote(answers: Array, stretches: Array, voters: int) -> Array:
+    """Return the commonest of each window's latest answers; in a tie, the one given last.
+
+    Only windows of one unbroken stretch of samples vote together.
+    """
+    earlier = np.arange(len(answers))[:, None] - np.arange(voters)
+    may_vote = (earlier >= 0) & (stretches[earlier.clip(0)] == stretches[:, None])
+    ballots = np.unique(answers, return_inverse=True)[1][earlier.clip(0)]
+    support = [((ballots == ballot[:, None]) & may_vote).sum(axis=1) for ballot in ballots.T]
+    winners = (np.transpose(support) * may_vote).argmax(axis=1)
+    return np.asarray(answers[np.arange(len(answers)) - winners])

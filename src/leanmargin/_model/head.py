@@ -14,6 +14,7 @@ class Output(StrEnum):
     CLASS = "class"  # one of `classes`
     LABELS = "labels"  # each score above zero switches its label on
     VALUE = "value"  # the scores are the prediction
+    NOVELTY = "novelty"  # -1 for a score above zero, and 1 for a normal row
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,28 @@ class Head:
     cut: float = 0.0
     slopes: Array | None = None
 
-    def answers(self, scores: Array) -> Array:
+    @property
+    def unknown_label(self) -> str | int:
+        """What stands for an unknown row: of the classes' own type, yet none of them."""
+        assert self.classes is not None
+        labels = self.classes.tolist()
+        if not isinstance(labels[0], str):
+            return -1 if -1 not in labels else int(min(labels)) - 1
+        label = "unknown"
+        while label in labels:
+            label = f"({label})"
+        return label
+
+    def answers(self, scores: Array, unknown: Array | None = None) -> Array:
         """Return each row's class, indicators of its labels, or value."""
         decided = decide(self.output, scores, self.cut)
         if self.output is Output.CLASS:
             assert self.classes is not None
-            return np.asarray(self.classes[decided])
+            if unknown is None:
+                return np.asarray(self.classes[decided])
+            labels = np.array([*self.classes.tolist(), self.unknown_label])
+            labels = labels.astype(object) if self.classes.dtype == object else labels
+            return np.asarray(labels[np.where(unknown, -1, decided)])
         return decided.astype(np.int64) if self.output is Output.LABELS else decided
 
     def probabilities(self, scores: Array) -> Array:
@@ -51,4 +68,6 @@ def decide(output: Output, scores: Array, cut: float) -> Array:
         return winners(scores - cut)
     if output is Output.LABELS:
         return scores > 0
+    if output is Output.NOVELTY:
+        return np.where(scores[:, 0] > 0, -1, 1)
     return scores[:, 0] if scores.shape[1] == 1 else scores

@@ -1,11 +1,13 @@
 """The one description of a fitted model, which estimators, the model file and writers share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from leanmargin._data.arrays import Array, Matrix
-from leanmargin._model.encoding import Encoding
-from leanmargin._model.head import Head
+from leanmargin._model.deployment import Deployment
+from leanmargin._model.encoding import Encoding, gathered
+from leanmargin._model.guard import Guard
+from leanmargin._model.head import Head, Output
 
 
 class Stage(Protocol):
@@ -20,10 +22,18 @@ class Predictor:
 
     A writer's predictor starts with an `Encoding`, which names the columns. An estimator's may
     have none, and then takes a matrix, which can be sparse.
+
+    Attributes:
+        guard: Tells which rows are unlike any that were trained on.
+        guard_at: The guard reads what `stages[guard_at]` reads, before curves or a projection
+            can hide a stranger. It is negative, so that stages can be put in front.
     """
 
     stages: tuple[Stage, ...]
     head: Head
+    guard: Guard | None = None
+    guard_at: int = -1
+    deployment: Deployment = field(default_factory=Deployment)
 
     @property
     def encoding(self) -> Encoding:
@@ -37,3 +47,33 @@ class Predictor:
             X = stage.apply(X)
         scores: Array = X
         return scores
+
+    @property
+    def detector(self) -> "Predictor | None":
+        """The predictor whose last stage is this one's guard: for a novelty detector, itself."""
+        if self.guard is None:
+            return self if self.head.output is Output.NOVELTY else None
+        stages = (*self.stages[: self.guard_at], self.guard)
+        return Predictor(stages, Head(Output.NOVELTY), deployment=self.deployment)
+
+    def unknown(self, X: Matrix) -> Array | None:
+        """Mark the rows that are unlike any trained on, if the model can tell."""
+        detector = self.detector
+        return None if detector is None else detector.scores(X)[:, 0] > 0
+
+    def answers(self, X: Matrix) -> Array:
+        return self.head.answers(self.scores(X), self.unknown(X) if self.guard else None)
+
+    def most_unusual(self, X: Matrix) -> Array:
+        """Return each row's most unusual input, as a position in the first `Encoding`'s inputs."""
+        detector = self.detector
+        assert detector is not None
+        *before, guard = detector.stages
+        assert isinstance(guard, Guard)
+        for stage in before:
+            X = stage.apply(X)
+        positions = guard.most_unusual(X)
+        for stage in reversed(before):
+            if isinstance(stage, Encoding):
+                positions = gathered(stage.features, "column")[positions]
+        return positions

@@ -26,7 +26,7 @@ class Guard:
         columns: Rising positions of the n features that are read.
         vectors: B x n, in the features' units.
         floors: For each feature, `NO_FLOOR` if it has none.
-        runner_up: 0, or a power of a half.
+        runner_up: 0 or 1/4.
         steps: If given, each feature is rounded to a multiple of its step, and differs from a
             vector by `BYTE` steps at most. A chip then gets the same scores in integers.
     """

@@ -17,6 +17,7 @@ from leanmargin._estimators.selector import MCMFeatureSelector
 from leanmargin._model.curves import Curves
 from leanmargin._model.deployment import Deployment
 from leanmargin._model.encoding import Encoding, Feature, Input
+from leanmargin._model.guard import Guard
 from leanmargin._model.head import Head, Output
 from leanmargin._model.kernels import Gaussian, Laplacian, Polynomial
 from leanmargin._model.mixture import Mixture
@@ -80,7 +81,14 @@ def _are_curves(stage: Curves) -> bool:
 
 def _is_head(head: Head) -> bool:
     is_rising = head.slopes is None or (head.slopes.shape == (2,) and (head.slopes > 0).all())
-    return bool(is_rising) and (head.classes is not None or head.output is Output.VALUE)
+    is_plain = head.output in (Output.VALUE, Output.NOVELTY)
+    return bool(is_rising) and (head.classes is not None or is_plain)
+
+
+def _is_guard(guard: Guard) -> bool:
+    steps = guard.gamma if guard.steps is None else guard.steps
+    is_positive = steps.shape == guard.gamma.shape and min(guard.gamma.min(), steps.min()) > 0
+    return bool(is_positive and guard.columns.min() >= 0 and guard.runner_up in (0, 0.25))
 
 
 _WIDTHS = shaped(lambda kernel: (kernel.gamma >= 0).all(), gamma="n")
@@ -94,6 +102,7 @@ RECORDS: dict[type, Rule | None] = {
     Exponential: None,
     Feature: lambda feature: feature.column >= 0 and feature.low <= feature.high,
     Gaussian: _WIDTHS,
+    Guard: shaped(_is_guard, columns="n", vectors="bn", gamma="n", floors="n"),
     Head: _is_head,
     Input: None,
     KernelSum: shaped(_is_kernel_sum, weights="pb", intercept="p", vectors="bn"),

@@ -15,7 +15,6 @@ from distributed import Client
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_limits
 
-from benchmarks.scale import generate
 from leanmargin import (
     LeastSquaresMCMClassifier,
     MCMClassifier,
@@ -24,7 +23,7 @@ from leanmargin import (
     MCMRegressor,
 )
 from leanmargin._data import blocks, cluster
-from leanmargin._estimators import large
+from leanmargin._fit import passes
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(30_000, 5))
@@ -35,12 +34,12 @@ WEIGHTS = rng.choice([0, 1, 2.5], len(X))
 
 @pytest.fixture(autouse=True)
 def small_samples(monkeypatch):
-    monkeypatch.setattr(large, "SAMPLE_ROWS", 4096)
+    monkeypatch.setattr(passes, "SAMPLE_ROWS", 4096)
 
 
 @pytest.fixture
 def streamed(monkeypatch):
-    return lambda: monkeypatch.setattr(large, "MANY_ROWS", 1000)
+    return lambda: monkeypatch.setattr(passes, "MANY_ROWS", 1000)
 
 
 @pytest.fixture(scope="module")
@@ -181,13 +180,13 @@ def test_cluster_kernel_fits_and_lazy_answers(client):
 
 
 def test_a_worker_dies_mid_fit(client, monkeypatch):
-    passes, fold = [], cluster.DaskRows.fold
+    folds, fold = [], cluster.DaskRows.fold
     rows = (chunked(X) + 0).persist()
     victims = client.run(os.getpid)
 
     def deadly(*args):
-        passes.append(None)
-        if len(passes) == 6:
+        folds.append(None)
+        if len(folds) == 6:
             busiest = max(client.has_what().items(), key=lambda item: len(item[1]))[0]
             os.kill(victims[busiest], getattr(signal, "SIGKILL", signal.SIGTERM))
         return fold(*args)
@@ -219,9 +218,17 @@ def test_rows_are_never_gathered(estimator):
         estimator.fit(chunked(X).map_blocks(unreadable, meta=X[:0]), TARGET > 0)
 
 
+def curved(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.standard_normal((n_rows, 20))
+    a, b, c, d, e, f = rows.T[:6]
+    score = np.sin(2 * a) + b * c + 0.5 * (d**2 - 1) + e - abs(f) + 0.8
+    return rows, score + 0.5 * rng.standard_normal(n_rows) > 0
+
+
 def test_a_long_table_keeps_a_feature_without_linear_effect(monkeypatch):
     monkeypatch.undo()
-    rows, labels = generate("curved", 300_000, 20)
+    rows, labels = curved(300_000, seed=0)
     model = MCMClassifier(n_vectors=32).fit(rows, labels)
     assert model.gamma_[5] > 5 * model.gamma_[6:].max()
-    assert model.score(*generate("curved", 10_000, 20, seed=1)) > 0.89
+    assert model.score(*curved(10_000, seed=1)) > 0.89

@@ -3,12 +3,14 @@
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any
 """A two-dimensional NumPy array or SciPy CSR array, of float32 or float64."""
+MatrixLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
+"""What users pass as rows: an array, a pandas or polars frame, a sparse matrix or a Dask array."""
 
 
 def dense(matrix: Matrix) -> Array:

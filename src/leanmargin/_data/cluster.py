@@ -32,6 +32,7 @@ class DaskRows:
         if np.isnan(X.shape[0]):
             raise ValueError("X has chunks of unknown size. Call X.compute_chunk_sizes() first.")
         self.n_rows: int = X.shape[0]
+        self.n_columns: int = X.shape[1]
         starts = np.cumsum((0, *X.chunks[0][:-1])).tolist()
         columns = [X.to_delayed().ravel()]
         for name, values in ("y", y), ("sample_weight", weights), ("groups", groups):
@@ -39,6 +40,8 @@ class DaskRows:
                 columns.append([None] * len(starts))
                 continue
             values = values if is_dask(values) else np.asarray(values)
+            if name == "sample_weight" and not values.shape:
+                values = np.broadcast_to(values, self.n_rows)
             if values.shape != (self.n_rows,):
                 raise ValueError(
                     f"With a Dask array, {name} must have one value for each of {self.n_rows:,} "

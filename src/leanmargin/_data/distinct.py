@@ -13,7 +13,7 @@ from scipy import sparse
 from leanmargin._data.arrays import Array, Matrix, dense, row_width
 from leanmargin._data.blocks import stack_blocks
 
-MAX_MERGED_VALUES = 2**23
+MAX_MERGED_VALUES = 2**23  # 64 MB of float64
 """Larger inputs are used in place, as they come, since sorting them would need a copy."""
 
 
@@ -56,7 +56,7 @@ def distinct_rows(X: Matrix, labels: Array, counted: Array, groups: Array | None
         order = order[np.lexsort((tags[order], hashes[order]))]
         suspects = np.flatnonzero(hashes[order[1:]] == hashes[order[:-1]]) + 1
         these, previous = order[suspects], order[suspects - 1]
-        same_features[suspects] = (X[these] != X[previous]).sum(axis=1) == 0
+        same_features[suspects] = _equal_rows(X[these], X[previous])
         repeats[suspects] = same_features[suspects] & (tags[these] == tags[previous])
     position = np.full(len(labels), -1)
     position[order] = np.cumsum(~repeats) - 1
@@ -66,12 +66,20 @@ def distinct_rows(X: Matrix, labels: Array, counted: Array, groups: Array | None
     return DistinctRows(first, position, kept_groups, conflicting)
 
 
+def _equal_rows(these: Matrix, those: Matrix) -> Array:
+    differ = these != those
+    if not sparse.issparse(differ):
+        differ &= ~(np.isnan(these) & np.isnan(those))
+    return np.asarray(differ.sum(axis=1) == 0)
+
+
 def _hashes(X: Matrix) -> Array:
     """Hash each row in integers, so that equal rows agree exactly, be they dense or sparse."""
     odd = np.random.default_rng(0).integers(2**63, size=X.shape[1], dtype=np.uint64) * 2 + 1
 
     def mixed(values: Array, factors: Array) -> Array:
-        bits = (values + 0.0).view(np.uint64)  # adding zero turns -0.0 into 0.0
+        # Adding zero turns -0.0 into 0.0, and NaN has many spellings.
+        bits = np.where(np.isnan(values), np.nan, values + 0.0).view(np.uint64)
         bits ^= bits >> 32
         bits *= factors
         bits ^= bits >> 29

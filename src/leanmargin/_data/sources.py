@@ -11,7 +11,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from leanmargin._data.arrays import Array, Matrix, row_width
+from leanmargin._data.arrays import Array, Matrix, dense, row_width
 from leanmargin._data.blocks import fold_blocks
 
 Part = TypeVar("Part")
@@ -22,6 +22,9 @@ class Rows(Protocol):
 
     @property
     def n_rows(self) -> int: ...
+
+    @property
+    def n_columns(self) -> int: ...
 
     def fold(
         self, task: Callable[["Block"], Part], combine: Callable[[list[Part]], Part], width: int = 0
@@ -47,38 +50,58 @@ class Block:
     def n_rows(self) -> int:
         return len(self.y)
 
+    @property
+    def costs(self) -> Array:
+        """The weights, which are ones if none were given."""
+        return np.ones(self.n_rows) if self.weights is None else dense(self.weights)
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.X.shape[1])
+
+    def take(self, rows: slice | Array, start: int = 0) -> "Block":
+        weights, groups = (None if v is None else v[rows] for v in (self.weights, self.groups))
+        return Block(self.X[rows], self.y[rows], weights, groups, start)
+
     def fold(
         self, task: Callable[["Block"], Part], combine: Callable[[list[Part]], Part], width: int = 0
     ) -> Part:
         def on_part(rows: slice) -> Part:
-            columns = (self.X, self.y, self.weights, self.groups)
-            X, y, weights, groups = (None if values is None else values[rows] for values in columns)
-            assert y is not None
-            return task(Block(X, y, weights, groups, self.start + rows.start))
+            return task(self.take(rows, self.start + rows.start))
 
         return fold_blocks(on_part, combine, self.n_rows, max(width, row_width(self.X)))
 
 
 @dataclass(frozen=True)
 class Whole:
-    """A table, and how to read a block of it as rows that count, with labels and costs."""
+    """A table, and the steps that make a block of it into features, labels and costs.
+
+    Steps keep every row in its place. One that does not count has a cost of zero.
+    """
 
     rows: Rows
-    read: Callable[[Block], Block]
+    steps: tuple[Callable[[Block], Block], ...] = ()
 
-    def rescaled(self, cost: float = 1.0, units: tuple[float, float] | None = None) -> "Whole":
-        """Multiply the costs, and give numeric labels a new centre and scale."""
-        return Whole(self.rows, partial(_rescaled, self.read, cost, units))
+    def then(self, step: Callable[[Block], Block]) -> "Whole":
+        return Whole(self.rows, (*self.steps, step))
+
+    def fold(self, task: Callable[[Block], Part], combine: Callable[[list[Part]], Part]) -> Part:
+        """As `Rows.fold`, on the blocks that the steps make."""
+        return self.rows.fold(self.reader(task), combine)
+
+    def reader(self, task: Callable[[Block], Part]) -> Callable[[Block], Part]:
+        """Return the steps followed by `task`, without the rows, so that it can go to a worker."""
+        return partial(_after, self.steps, task)
+
+
+def _after(
+    steps: tuple[Callable[[Block], Block], ...], task: Callable[[Block], Part], block: Block
+) -> Part:
+    for step in steps:
+        block = step(block)
+    return task(block)
 
 
 def scattered(numbers: Array) -> Array:
     """Map row numbers evenly onto [0, 1), so that no order in a table biases a sample of it."""
     return np.asarray(numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) / 2.0**64)
-
-
-def _rescaled(
-    read: Callable[[Block], Block], cost: float, units: tuple[float, float] | None, block: Block
-) -> Block:
-    rows = read(block)
-    assert rows.weights is not None
-    return Block(rows.X, (rows.y - units[0]) / units[1] if units else rows.y, cost * rows.weights)

@@ -1,173 +1,196 @@
-"""What the estimators share: checking input, and keeping a `Scoring` as fitted attributes."""
+"""What the estimators share: parameters, answers from a `Predictor`, and fitted attributes."""
 
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TypeVar, dataclass_transform
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_random_state
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from leanmargin._data.arrays import Array, Matrix, dense
+from leanmargin._data.arrays import Array, Matrix, MatrixLike
 from leanmargin._data.blocks import shared_cores
 from leanmargin._data.cluster import lazy_on_dask
-from leanmargin._estimators import diagnostics
-from leanmargin._estimators.inputs import as_matrix, check_parameters, forget_fit, refuse_dask
-from leanmargin._estimators.large import is_long
-from leanmargin._estimators.training import Training, prepare
-from leanmargin._fit.task import Fit, MultilabelTask, Task
-from leanmargin._lp import Settings, Status
+from leanmargin._estimators.inputs import accepted_input, as_matrix
+from leanmargin._fit.passes import is_long
+from leanmargin._fit.recipe import ClassWeight, Membership
+from leanmargin._fit.route import Outcome
+from leanmargin._lp import Status
 from leanmargin._model.head import Head, Output
 from leanmargin._model.importance import feature_importances
-from leanmargin._model.kernels import make_kernel
+from leanmargin._model.kernels import KernelFunction, Precomputed, make_kernel
 from leanmargin._model.predictor import Predictor
-from leanmargin._model.probability import fit_slopes
 from leanmargin._model.scoring import Affine, KernelSum, Scoring
 
+Class = TypeVar("Class", bound=type)
 
-class BaseMachine(BaseEstimator):
-    """An estimator whose scores are linear in the features, or in a kernel's values."""
+
+@dataclass_transform(eq_default=False, kw_only_default=True, field_specifiers=(field,))
+def parameters(cls: Class) -> Class:
+    """Make the annotated fields, inherited ones too, the estimator's keyword parameters."""
+    dataclass(eq=False, repr=False, kw_only=True)(cls)
+    return cls
+
+
+class Predicting(BaseEstimator):
+    """An estimator that answers through its `predictor_`."""
+
+    __metadata_request__fit = {"groups": True}  # noqa: RUF012
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "intercept_")
+        return any(name in vars(self) for name in ("intercept_", "predictor_"))
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.kernel == "precomputed"
-        tags.input_tags.sparse = self.kernel != "precomputed"
-        return tags
-
-    def _validate(self, X: Any, y: Any, **target_rules: bool) -> tuple[Matrix, Array]:
-        check_parameters(self.get_params(deep=False))
-        refuse_dask(X)
-        forget_fit(self)
-        X, y = validate_data(self, X, y, **self._accepted_input(), **target_rules)
-        return as_matrix(X), y
-
-    def _accepted_input(self) -> dict[str, Any]:
-        accept_sparse = self.kernel != "precomputed" and "csr"
-        return {"accept_sparse": accept_sparse, "dtype": [np.float64, np.float32], "order": "C"}
-
-    def _settings(self) -> Settings:
-        progress = diagnostics.progress_printer(self.verbose)
-        return Settings(self.solver, self.tol, self.max_iter, progress)
-
-    def _budget(self) -> int | None:
-        return None if isinstance(self.n_vectors, str) else self.n_vectors
-
-    def _rng(self) -> np.random.Generator:
-        return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-
-    def _adopt(self, fit: Fit, training: Training) -> None:
-        model, solutions = fit.model, fit.solutions
-        self.membership_ = training.membership
-        self.alpha_ = training.task.alpha
-        if solutions:
-            self.h_ = np.array([solution.h for solution in solutions])
-            self.objective_ = np.array([solution.objective for solution in solutions])
-            self.gap_ = np.array([solution.gap for solution in solutions])
-            self.n_iter_ = max(1, *(solution.steps for solution in solutions))
-            self.converged_ = all(solution.status is Status.OPTIMAL for solution in solutions)
-        if isinstance(model, Affine):
-            self.coef_, self.n_vectors_ = model.weights, 0
-        else:
-            self.vector_weights_, self.n_vectors_ = model.weights, model.weights.shape[1]
-        if fit.support is not None:
-            self.support_ = training.positions[fit.support]
-        if fit.size_curve is not None:
-            self.size_curve_ = fit.size_curve
-        if isinstance(model, KernelSum) and self.kernel != "precomputed":
-            self.vectors_, self.gamma_ = model.vectors, model.kernel.gamma
-        self.intercept_ = model.intercept
-
-    def _measure_importances(self, model: Scoring, task: Task) -> None:
-        if self.kernel != "precomputed":
-            self.feature_importances_ = feature_importances(model, task.X, task.weights)
-
-    def _model(self) -> Scoring:
-        if hasattr(self, "coef_"):
-            return Affine(np.atleast_2d(self.coef_), self.intercept_)
-        model = Affine(self.vector_weights_, self.intercept_)
-        if not hasattr(self, "vectors_"):
-            return model
-        kernel = make_kernel(self.kernel, self.gamma_, self.degree, self.coef0)
-        return KernelSum(
-            model.weights, model.intercept, kernel, np.ascontiguousarray(self.vectors_)
-        )
-
-    @property
-    def predictor_(self) -> Predictor:
-        """The fitted model as plain data."""
-        return Predictor((self._model(),), self._head())
-
-    def _head(self) -> Head:
-        return Head(Output.VALUE)
-
-    def _scores(self, X: Any) -> Array:
-        check_is_fitted(self)
-        accepted = self._accepted_input()
+    def _checked_rows(self, X: MatrixLike) -> Matrix:
+        """Return the matrix that the predictor's first stage takes."""
+        accepted = accepted_input(getattr(self, "kernel", None))
         if is_long(X):  # any type and layout will do, rather than a copy
             accepted |= {"dtype": "numeric", "order": None}
-        X = as_matrix(validate_data(self, X, reset=False, **accepted))
-        if self.kernel == "precomputed":
-            X = dense(X[:, self.support_])
+        return as_matrix(validate_data(self, X, reset=False, **accepted))
+
+    def _scores(self, X: MatrixLike) -> Array:
+        check_is_fitted(self)
+        predictor: Predictor = self.predictor_
         with shared_cores():
-            return self.predictor_.scores(X)
+            return predictor.scores(self._checked_rows(X))
+
+    def _answers(self, X: MatrixLike) -> Array:
+        scores = self._scores(X)
+        head: Head = self.predictor_.head
+        return head.answers(scores)
 
 
-class BaseClassifier(ClassifierMixin, BaseMachine):
+class PredictingRegressor(RegressorMixin, Predicting):
+    @lazy_on_dask
+    def predict(self, X: MatrixLike) -> Array:
+        """Return the predicted target of each row, or a column for each of several targets."""
+        return self._answers(X)
+
+
+class PredictingClassifier(ClassifierMixin, Predicting):
     """A score for each class or label, and the answers that follow from it."""
 
     @lazy_on_dask
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: MatrixLike) -> Array:
         """Return a score for each class or label; for two classes, one, positive for the second."""
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @lazy_on_dask
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: MatrixLike) -> Array:
         """Return the class with the top score or, if multilabel, 1 for each positive score."""
-        scores = self._scores(X)
-        return self._head().answers(scores)
+        return self._answers(X)
 
     @lazy_on_dask
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: MatrixLike) -> Array:
         """Return the probability of each class or label. They always agree with `predict`."""
         scores = self._scores(X)
-        return self._head().probabilities(scores)
+        head: Head = self.predictor_.head
+        return head.probabilities(scores)
+
+    @lazy_on_dask
+    def predict_log_proba(self, X: MatrixLike) -> Array:
+        """Return the logarithms of `predict_proba`, which are always finite."""
+        return np.asarray(np.log(self.predict_proba(X).clip(np.finfo(np.float64).tiny)))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+@parameters
+class CostParameters:
+    C: float = 1.0
+    alpha: float | str = "auto"
+    membership: Membership = None
+
+
+@parameters
+class SolverParameters:
+    solver: str = "auto"
+    verbose: bool = False
+    tol: float | None = None
+    max_iter: int | None = None
+
+
+@parameters
+class BaseMachine(CostParameters, Predicting):
+    """An estimator whose fitted attributes are its model: weights on features or on vectors."""
+
+    kernel: str | KernelFunction = field(default="rbf", kw_only=False)
+    gamma: float | str = "learn"
+    n_vectors: int | str | None = "auto"
+    degree: int = 3
+    coef0: float = 1.0
+    random_state: int | np.random.RandomState | None = 0
+
+    @property
+    def predictor_(self) -> Predictor:
+        """The fitted model as plain data."""
+        check_is_fitted(self)
+        return Predictor((self._model(),), self._head())
+
+    def _model(self) -> Scoring:
+        if hasattr(self, "coef_"):
+            return Affine(np.atleast_2d(self.coef_), self.intercept_)
+        if hasattr(self, "vectors_"):
+            kernel = make_kernel(self.kernel, self.gamma_, self.degree, self.coef0)
+            vectors = np.ascontiguousarray(self.vectors_)
+        else:
+            kernel, vectors = Precomputed(np.ones(1)), self.support_[:, None]
+        return KernelSum(self.vector_weights_, self.intercept_, kernel, vectors)
+
+    def _head(self) -> Head:
+        return Head(Output.VALUE)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        return tags
+
+
+@parameters
+class BaseClassifier(PredictingClassifier, BaseMachine):
+    class_weight: ClassWeight = None
 
     def _head(self) -> Head:
         output = Output.LABELS if self._is_multilabel() else Output.CLASS
         return Head(output, self.classes_, slopes=self.probability_slopes_)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
-
     def _is_multilabel(self) -> bool:
         return bool(getattr(self, "multilabel_", False))
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Training:
-        return prepare(self, *self._validate(X, y, multi_output=True), sample_weight, groups)
 
-    def _adopt(self, fit: Fit, training: Training) -> None:
-        super()._adopt(fit, training)
-        task = training.task
-        self.classes_ = training.classes
-        self.multilabel_ = isinstance(task, MultilabelTask)
-        rows, scores = fit.held_out or (slice(None), fit.model.apply(task.X))
-        labels, weights = task.labels[rows], task.weights[rows]
-        if self.multilabel_:
-            scores, weights = scores.reshape(-1, 1), np.repeat(weights, task.n_classes)
-            labels = labels.ravel().astype(np.intp)
-        else:
-            self.intercept_ = self.intercept_ + _tie_breaks(task)
-        self.probability_slopes_ = fit_slopes(scores, labels, weights)
-
-
-def _tie_breaks(task: Task) -> Array:
-    """At a vertex, classes can tie at a score of -1. The commoner should win, not rounding."""
-    if len(task.signs) == 1:
-        return np.zeros(1)
-    ranks = np.argsort(np.argsort(np.bincount(task.labels, task.weights), kind="stable"))
-    return np.asarray(1e-11 * ranks / len(ranks))
+def record(estimator: BaseEstimator, outcome: Outcome, importances: bool = True) -> None:
+    """Set the fitted attributes that describe an outcome's training, head and last stage."""
+    training, fit, head = outcome.training, outcome.fit, outcome.predictor.head
+    model, solutions, task = fit.model, fit.solutions, training.sample
+    found: dict[str, object] = {"membership": training.membership, "alpha": task.alpha}
+    if head.output is not Output.VALUE:
+        found["classes"], found["probability_slopes"] = head.classes, head.slopes
+        found["multilabel"] = head.output is Output.LABELS
+    if solutions:
+        for name in "h", "objective", "gap":
+            found[name] = np.array([getattr(solution, name) for solution in solutions])
+        found["n_iter"] = max(1, *(solution.steps for solution in solutions))
+        found["converged"] = all(solution.status is Status.OPTIMAL for solution in solutions)
+    if fit.support is not None:
+        found["support"] = training.positions[fit.support]
+    if fit.size_curve is not None:
+        found["size_curve"] = fit.size_curve
+    has_features = getattr(estimator, "kernel", None) != "precomputed"
+    if isinstance(model, Affine):
+        is_flat = head.output is Output.VALUE and len(model.weights) == 1
+        found["coef"], found["n_vectors"] = model.weights[0] if is_flat else model.weights, 0
+    elif isinstance(model, KernelSum):
+        found["vector_weights"], found["n_vectors"] = model.weights, model.weights.shape[1]
+        if has_features:
+            found["vectors"], found["gamma"] = model.vectors, model.kernel.gamma
+    if isinstance(model, Affine | KernelSum):
+        found["intercept"] = model.intercept
+        if importances and has_features:
+            with shared_cores():
+                found["feature_importances"] = feature_importances(model, task.X, task.weights)
+    for name, value in (found | fit.chosen).items():
+        setattr(estimator, f"{name}_", value)

@@ -1,23 +1,19 @@
 """The Minimal Complexity Machine as a scikit-learn classifier."""
 
-from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
-import numpy as np
+from numpy.typing import ArrayLike
 
-from leanmargin._data.arrays import Array, Matrix
-from leanmargin._data.blocks import shared_cores
+from leanmargin._data.arrays import MatrixLike
 from leanmargin._estimators import diagnostics
-from leanmargin._estimators.base import BaseClassifier
-from leanmargin._estimators.large import is_streamed, prepare_streamed
-from leanmargin._estimators.training import Training, prepare
-from leanmargin._fit.placement import fit_learned
-from leanmargin._fit.task import Fit
-from leanmargin._fit.training_rows import fit_on_training_rows
-from leanmargin._model.kernels import KernelFunction
+from leanmargin._estimators.base import BaseClassifier, SolverParameters, parameters, record
+from leanmargin._estimators.inputs import read_rows, recipe_of
+from leanmargin._fit.objectives import classify
+from leanmargin._fit.route import run
 
 
-class MCMClassifier(BaseClassifier):
+@parameters
+class MCMClassifier(SolverParameters, BaseClassifier):
     """A classifier trained by a linear program, with a handful of vectors.
 
     For each class against the rest, it minimises ``h + sum(c * q) + alpha * sum(|w|)`` subject to
@@ -108,67 +104,25 @@ class MCMClassifier(BaseClassifier):
     True
     """
 
-    def __init__(
+    def fit(
         self,
-        kernel: str | KernelFunction = "rbf",
-        *,
-        C: float = 1.0,
-        alpha: float | str = "auto",
-        gamma: float | str = "learn",
-        n_vectors: int | str | None = "auto",
-        membership: str | Callable[[Matrix, Array], Array] | None = None,
-        solver: str = "auto",
-        class_weight: str | dict[Any, float] | None = None,
-        degree: int = 3,
-        coef0: float = 1.0,
-        random_state: int | np.random.RandomState | None = 0,
-        verbose: bool = False,
-        tol: float | None = None,
-        max_iter: int | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.C = C
-        self.alpha = alpha
-        self.gamma = gamma
-        self.n_vectors = n_vectors
-        self.membership = membership
-        self.solver = solver
-        self.class_weight = class_weight
-        self.degree = degree
-        self.coef0 = coef0
-        self.random_state = random_state
-        self.verbose = verbose
-        self.tol = tol
-        self.max_iter = max_iter
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        X: MatrixLike,
+        y: MatrixLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Fit to a label for each row, or to an indicator matrix with a column for each label.
 
         Rows that share a value of `groups` stay together in internal splits.
         """
-        with shared_cores():
-            training = self._prepare(X, y, sample_weight, groups)
-            fit = self._solve(training)
-            self._measure_importances(fit.model, training.task)
-            self._adopt(fit, training)
+        recipe = recipe_of(self)
+        outcome = run(read_rows(self, recipe, X, y, sample_weight, groups), recipe, classify)
+        record(self, outcome)
+        training, fit = outcome.training, outcome.fit
+        diagnostics.warn_if_swamped(training, getattr(self, "feature_names_in_", None))
         diagnostics.warn_if_unconverged(fit)
         if training.kernel is None and not self.multilabel_:
             diagnostics.warn_if_masked(fit, self.classes_)
         elif training.kernel is not None and self.n_vectors is None:
-            diagnostics.warn_if_memorised(fit, training.task)
+            diagnostics.warn_if_memorised(fit, training.sample)
         return self
-
-    def _prepare(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Training:
-        if is_streamed(self, X, y):
-            return prepare_streamed(self, prepare, X, y, sample_weight, groups)
-        return super()._prepare(X, y, sample_weight, groups)
-
-    def _solve(self, training: Training) -> Fit:
-        task, kernel, settings = training.task, training.kernel, self._settings()
-        if kernel is None:
-            return Fit.linear(task.solve_all(settings))
-        if self.n_vectors is None:
-            return fit_on_training_rows(task, kernel, settings)
-        return fit_learned(
-            task, kernel, self._budget(), self.gamma == "learn", self._rng(), settings
-        )

@@ -10,9 +10,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 from leanmargin._data.arrays import Array
 from leanmargin._fit.task import Fit, Task
+from leanmargin._fit.training import Training
 from leanmargin._lp import Status
+from leanmargin._model.kernels import Radial
 
-PROGRESS_SECONDS = 0.5
+PROGRESS_SECONDS = 0.5  # between lines: about as fast as they can be read
 SWAMPING = 1000
 """A column swamps the others when its variance is this many times that of all the rest."""
 
@@ -41,6 +43,8 @@ def progress_printer(verbose: bool) -> Callable[[str], None]:
 
 
 def warn_if_unconverged(fit: Fit) -> None:
+    if not fit.solutions:
+        return
     worst = max(fit.solutions, key=lambda found: (found.status is not Status.OPTIMAL, found.gap))
     if worst.status is not Status.OPTIMAL:
         message = f"The fit stopped with a relative gap of {worst.gap:.2g} left. "
@@ -70,12 +74,14 @@ def warn_if_masked(fit: Fit, classes: Array) -> None:
         )
 
 
-def warn_if_swamped(variances: Array, names: Array | None) -> None:
+def warn_if_swamped(training: Training, names: Array | None) -> None:
+    if not isinstance(training.kernel, Radial) or (variances := training.variances) is None:
+        return
     widest = int(np.argmax(variances))
     rest = np.delete(variances, widest).sum()
     if rest > 0 and variances[widest] > SWAMPING * rest:
         warnings.warn(
             f"Column {widest if names is None else repr(str(names[widest]))} varies so much more "
             "than the others that the kernel sees little else. Put a StandardScaler first.",
-            stacklevel=4,
+            stacklevel=3,
         )

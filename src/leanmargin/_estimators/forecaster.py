@@ -1,11 +1,12 @@
 """Forecasting one series from its own past, with memberships that fade with age."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -13,17 +14,19 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from leanmargin._data.arrays import Array
+from leanmargin._estimators.base import parameters
 from leanmargin._estimators.inputs import check_parameters, forget_fit
 from leanmargin._estimators.regressor import MCMRegressor
 
 LAG_CHOICES = (1, 2, 4, 8, 14, 26, 54)
 """A little more than a quarterly, weekly, monthly, hourly or 52-week season takes."""
-VALIDATED_SHARE = 0.25
+VALIDATED_SHARE = 0.25  # enough to rank the forms, and leaves most of the series to fit
 LEAST_VALUES = 8  # beyond the lags
 FORGOTTEN = 10  # half-lives, after which a window is dropped
-TIME_BLOCKS = 10
+TIME_BLOCKS = 10  # two for each fold of the search for a size
 
 
+@parameters
 class MCMForecaster(BaseEstimator):
     """Predicts the next value of a series by `MCMRegressor`, and feeds it back to see further.
 
@@ -62,28 +65,16 @@ class MCMForecaster(BaseEstimator):
     [1.0, 2.0, 3.0, 1.0]
     """
 
-    def __init__(
-        self,
-        lags: int | str = "auto",
-        *,
-        horizon: int = 1,
-        half_life: float | str | None = "auto",
-        kernel: str = "linear",
-        C: float = 1.0,
-        alpha: float | str = 3.0,
-        n_vectors: int | str | None = "auto",
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.lags = lags
-        self.horizon = horizon
-        self.half_life = half_life
-        self.kernel = kernel
-        self.C = C
-        self.alpha = alpha
-        self.n_vectors = n_vectors
-        self.random_state = random_state
+    lags: int | str = field(default="auto", kw_only=False)
+    horizon: int = 1
+    half_life: float | str | None = "auto"
+    kernel: str = "linear"
+    C: float = 1.0
+    alpha: float | str = 3.0
+    n_vectors: int | str | None = "auto"
+    random_state: int | np.random.RandomState | None = 0
 
-    def fit(self, y: Any) -> Self:
+    def fit(self, y: ArrayLike) -> Self:
         """Fit to evenly spaced values, oldest first."""
         check_parameters(self.get_params())
         if self.kernel == "precomputed":
@@ -102,7 +93,7 @@ class MCMForecaster(BaseEstimator):
         self.regressor_ = self._regressor(best, series)
         return self
 
-    def predict(self, horizon: int | None = None, history: Any = None) -> Array:
+    def predict(self, horizon: int | None = None, history: ArrayLike | None = None) -> Array:
         """Return the next `horizon` values of the fitted series, or of `history` if it is given."""
         check_is_fitted(self, "regressor_")
         horizon = self.horizon if horizon is None else horizon
@@ -176,7 +167,7 @@ class _Form:
         return np.exp(values[:, self.lags :]) if self.log else values[:, self.lags :]
 
 
-def _series(values: Any) -> Array:
+def _series(values: ArrayLike) -> Array:
     checked = check_array(values, ensure_2d=False, dtype=np.float64, ensure_all_finite=False)
     if not np.isfinite(checked).all():
         raise ValueError("The series has missing or infinite values. Interpolate them first.")

@@ -1,22 +1,31 @@
-"""Checks on what users pass, with errors that name the remedy."""
+"""From what users pass to a recipe and rows, with errors that name the remedy."""
 
 from collections.abc import Callable, Collection
+from dataclasses import fields
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.utils import check_array
-from sklearn.utils.class_weight import compute_class_weight
+from sklearn.base import BaseEstimator, is_regressor
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import validate_data
 
-from leanmargin._data.arrays import Array, Matrix
+from leanmargin._data.arrays import Matrix, MatrixLike
 from leanmargin._data.cluster import is_dask
+from leanmargin._data.sources import Rows
+from leanmargin._data.weights import class_weights as class_weights
+from leanmargin._data.weights import per_row as per_row
+from leanmargin._estimators.diagnostics import progress_printer
+from leanmargin._fit import passes
 from leanmargin._fit.membership import SCHEMES
-from leanmargin._lp import METHODS
+from leanmargin._fit.preparation import as_rows
+from leanmargin._fit.recipe import MAX_VECTORS, Recipe
+from leanmargin._lp import METHODS, Settings
 
 KERNELS = ("linear", "rbf", "poly", "laplacian", "precomputed")
-MAX_VECTORS = 4096
-MAX_LAGS = 2000
+MAX_LAGS = 2000  # each is a column of the program
 
 
 def _named(value: object, names: Collection[str]) -> bool:
@@ -87,6 +96,52 @@ def check_parameters(parameters: dict[str, Any]) -> None:
             raise ValueError(f"{name} must be {wanted}; got {parameters[name]!r}.")
 
 
+def recipe_of(estimator: BaseEstimator, **overrides: Any) -> Recipe:
+    """Check the estimator's parameters, and return those that a recipe has a place for."""
+    given = estimator.get_params(deep=False)
+    check_parameters(given)
+    progress = progress_printer(given.get("verbose", False))
+    solver = given.get("solver", "auto"), given.get("tol"), given.get("max_iter")
+    derived = {
+        "regression": is_regressor(estimator),
+        "seed": int(check_random_state(given.get("random_state", 0)).randint(2**31 - 1)),
+        "settings": Settings(*solver, progress),
+    }
+    named = {field.name: given[field.name] for field in fields(Recipe) if field.name in given}
+    return Recipe(**named | derived | overrides)
+
+
+def streaming_remedy(estimator: BaseEstimator) -> str:
+    """Return the change that would let the estimator read rows in passes, if it needs one."""
+    return passes.remedy(recipe_of(estimator))
+
+
+def read_rows(
+    estimator: BaseEstimator,
+    recipe: Recipe,
+    X: MatrixLike,
+    y: MatrixLike,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+) -> Rows:
+    """Begin a fit: forget the last one, check the input, and note its columns on the estimator."""
+    forget_fit(estimator)
+    if is_dask(X) and (remedy := passes.remedy(recipe, X, y)):
+        refuse_dask(X, remedy)
+    if passes.are_wanted(recipe, X, y):  # the first pass checks the values, without a copy
+        validate_data(estimator, X, skip_check_array=True)
+        return as_rows(X, y, sample_weight, groups)
+    target = {"y_numeric": True} if recipe.regression else {"multi_output": True}
+    X, y = validate_data(estimator, X, y, **accepted_input(recipe.kernel), **target)
+    return as_rows(as_matrix(X), y, sample_weight, groups)
+
+
+def accepted_input(kernel: object) -> dict[str, Any]:
+    """Return the options of `validate_data` that give rows a kernel can read."""
+    accept_sparse = kernel != "precomputed" and "csr"
+    return {"accept_sparse": accept_sparse, "dtype": [np.float64, np.float32], "order": "C"}
+
+
 def forget_fit(estimator: Any) -> None:
     """A fit of another kind may have left attributes that the next one lacks."""
     for name in [name for name in vars(estimator) if name.endswith("_")]:
@@ -109,40 +164,3 @@ def as_matrix(X: Matrix) -> Matrix:
     rows = sparse.csr_array(X, copy=not X.has_canonical_format)
     rows.sum_duplicates()
     return rows
-
-
-def per_row(values: Any, name: str, n_rows: int, most: float = np.inf) -> Array:
-    """Return one number from 0 to `most` for each row. A single number serves every row."""
-    if isinstance(values, Real):
-        values = np.full(n_rows, values)
-    checked: Array = check_array(values, ensure_2d=False, dtype=np.float64, input_name=name)
-    if checked.shape != (n_rows,):
-        raise ValueError(f"{name} must have one value for each of {n_rows} rows: {checked.shape}.")
-    if checked.min() < 0 or checked.max() > most:
-        raise ValueError(
-            f"{name} must lie from 0 to {most:g}, but runs from {checked.min():g} to "
-            f"{checked.max():g}. Use zero to leave a row out."
-        )
-    if not checked.any():
-        raise ValueError(f"{name} is zero for every row. Give some rows a positive weight.")
-    return checked
-
-
-def group_indices(groups: Any, n_rows: int) -> Array | None:
-    if groups is None:
-        return None
-    names = check_array(groups, ensure_2d=False, dtype=None, input_name="groups")
-    if names.shape != (n_rows,):
-        raise ValueError(f"groups must have one value for each of {n_rows} rows: {names.shape}.")
-    return np.asarray(np.unique(names, return_inverse=True)[1])
-
-
-def class_weights(class_weight: Any, classes: Array, labels: Array, weights: Array) -> Array:
-    """Return each class's weight. "balanced" evens out the classes' total sample weights."""
-    if class_weight == "balanced":
-        totals = np.bincount(labels, weights, minlength=len(classes))
-        return np.asarray(totals.sum() / np.count_nonzero(totals) / np.where(totals, totals, 1))
-    if class_weight is None:
-        return np.ones(len(classes))
-    found = compute_class_weight(class_weight, classes=classes, y=classes)
-    return per_row(found, "class_weight", len(classes))

@@ -1,31 +1,35 @@
 """A cross-validated search that shares work among neighbouring settings."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import field
 from itertools import product
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+from sklearn.model_selection import BaseCrossValidator, GroupKFold, StratifiedGroupKFold, check_cv
 from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.parallel import Parallel, delayed
 
-from leanmargin._data.arrays import Array, Matrix
+from leanmargin._data.arrays import Array, MatrixLike
 from leanmargin._data.blocks import shared_cores
+from leanmargin._data.sources import Block
 from leanmargin._estimators import diagnostics
+from leanmargin._estimators.base import parameters, record
 from leanmargin._estimators.classifier import MCMClassifier
-from leanmargin._estimators.inputs import check_parameters, group_indices, per_row
-from leanmargin._estimators.training import Training
-from leanmargin._fit.placement import Placer
-from leanmargin._fit.task import Fit, Task
-from leanmargin._model.kernels import KernelFunction
+from leanmargin._estimators.inputs import check_parameters, read_rows, recipe_of, refuse_dask
+from leanmargin._fit.objectives import classify_along
+from leanmargin._fit.preparation import prepare
+from leanmargin._fit.route import conclude
 
 _SEARCH_ONLY = ("Cs", "alphas", "gammas", "cv", "scoring", "n_jobs")
 
 
+@parameters
 class MCMClassifierCV(MCMClassifier):
     """`MCMClassifier`, with C, alpha and gamma chosen by cross-validation.
 
@@ -60,60 +64,33 @@ class MCMClassifierCV(MCMClassifier):
         "split0_test_score" onwards, each with an entry for every setting.
     """
 
-    def __init__(
-        self,
-        kernel: str | KernelFunction = "rbf",
-        *,
-        Cs: Sequence[float] = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0),
-        alphas: Sequence[float | str] = ("auto",),
-        gammas: Sequence[float | str] = ("learn",),
-        cv: Any = 5,
-        scoring: str | Callable[..., float] | None = None,
-        n_jobs: int | None = None,
-        n_vectors: int | str | None = "auto",
-        membership: str | Callable[[Matrix, Array], Array] | None = None,
-        solver: str = "auto",
-        class_weight: str | dict[Any, float] | None = None,
-        degree: int = 3,
-        coef0: float = 1.0,
-        random_state: int | np.random.RandomState | None = 0,
-        verbose: bool = False,
-        tol: float | None = None,
-        max_iter: int | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.Cs = Cs
-        self.alphas = alphas
-        self.gammas = gammas
-        self.cv = cv
-        self.scoring = scoring
-        self.n_jobs = n_jobs
-        self.n_vectors = n_vectors
-        self.membership = membership
-        self.solver = solver
-        self.class_weight = class_weight
-        self.degree = degree
-        self.coef0 = coef0
-        self.random_state = random_state
-        self.verbose = verbose
-        self.tol = tol
-        self.max_iter = max_iter
+    Cs: Sequence[float] = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
+    alphas: Sequence[float | str] = ("auto",)
+    gammas: Sequence[float | str] = ("learn",)
+    cv: int | BaseCrossValidator | Iterable[tuple[Array, Array]] | None = 5
+    scoring: str | Callable[..., float] | None = None
+    n_jobs: int | None = None
+    # These three are searched, so they are no parameters here.
+    C: float = field(default=1.0, init=False)
+    alpha: float | str = field(default="auto", init=False)
+    gamma: float | str = field(default="learn", init=False)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: MatrixLike,
+        y: MatrixLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Search, then refit the best setting on all rows."""
         self._check_grid()
-        rows, labels = self._validate(X, y, multi_output=True)
-        check_classification_targets(labels)
-        columns = {"y": labels, "groups": group_indices(groups, rows.shape[0])}
-        if sample_weight is not None:
-            columns["sample_weight"] = per_row(sample_weight, "sample_weight", rows.shape[0])
-        if groups is not None and isinstance(self.cv, int):
-            cv = (GroupKFold if is_multilabel(labels) else StratifiedGroupKFold)(self.cv)
-        else:
-            cv = check_cv(self.cv, labels, classifier=True)
-        splits = list(cv.split(rows, labels, groups))
+        refuse_dask(X)
+        rows = read_rows(self, recipe_of(self, in_memory=True), X, y, sample_weight, groups)
+        assert isinstance(rows, Block)
+        check_classification_targets(rows.y)
+        splits = list(self._splitter(rows).split(rows.X, rows.y, groups))
         paths = Parallel(n_jobs=self.n_jobs)(
-            delayed(self._score_path)(gamma, rows, columns, train, test)
+            delayed(self._score_path)(gamma, rows, train, test)
             for train, test in splits
             for gamma in self.gammas
         )
@@ -137,33 +114,30 @@ class MCMClassifierCV(MCMClassifier):
         shared = {k: v for k, v in self.get_params(deep=False).items() if k not in _SEARCH_ONLY}
         return MCMClassifier(**shared, **setting)
 
+    def _splitter(self, rows: Block) -> BaseCrossValidator:
+        folds = 5 if self.cv is None else self.cv
+        if rows.groups is not None and isinstance(folds, Integral):
+            return (GroupKFold if is_multilabel(rows.y) else StratifiedGroupKFold)(folds)
+        return check_cv(folds, rows.y, classifier=True)
+
     def _score_path(
-        self, gamma: float | str, X: Matrix, columns: dict[str, Any], train: Array, test: Array
+        self, gamma: float | str, rows: Block, train: Array, test: Array
     ) -> list[tuple[float, int]]:
         """Return the score and the size of every C and alpha, on one split."""
-        given = {name: values for name, values in columns.items() if values is not None}
-        if self.kernel == "precomputed":
-            X = X[:, train]
-        base = self._classifier(C=1.0, gamma=gamma)
-        scorer = check_scoring(base, self.scoring)
-        weights = {name: given[name][test] for name in given.keys() & {"sample_weight"}}
-        X_test, y_test = X[test], given["y"][test]
+        seen, unseen = rows.take(train), rows.take(test)
+        columns = train if self.kernel == "precomputed" else slice(None)
+        X, X_test = seen.X[:, columns], unseen.X[:, columns]
+        weights = {} if unseen.weights is None else {"sample_weight": unseen.weights}
+        base = self._classifier(gamma=gamma)
+        recipe, scorer, results = recipe_of(base), check_scoring(base, self.scoring), []
         with shared_cores():
-            training = base._prepare(X[train], **{k: v[train] for k, v in given.items()})
-            task = training.task
-            tasks = [
-                replace(task.rescaled(C), alpha=task.alpha if a == "auto" else float(a))
-                for C, a in product(self.Cs, self.alphas)
-            ]
-            outcomes = []
-            for fit in _fits(base, training, tasks):
+            start = prepare(read_rows(base, recipe, X, seen.y, seen.weights, seen.groups), recipe)
+            for training, fit in classify_along(start, recipe, product(self.Cs, self.alphas)):
                 diagnostics.warn_if_unconverged(fit)
-                candidate = copy(base)
-                candidate._adopt(fit, training)
-                outcomes.append(
-                    (scorer(candidate, X_test, y_test, **weights), candidate.n_vectors_)
-                )
-        return outcomes
+                model = copy(base)
+                record(model, conclude(training, fit), importances=False)
+                results.append((scorer(model, X_test, unseen.y, **weights), model.n_vectors_))
+        return results
 
     def _summarise(self, outcomes: Array) -> None:
         scores, sizes = outcomes[:, :, 0], outcomes[:, :, 1]
@@ -183,24 +157,3 @@ class MCMClassifierCV(MCMClassifier):
         }
         self.best_params_ = params[ranks.argmin()]
         self.best_score_ = float(means[ranks.argmin()])
-
-
-def _fits(base: MCMClassifier, training: Training, tasks: list[Task]) -> Iterator[Fit]:
-    """Fit tasks that differ only in C and alpha."""
-    if training.kernel is None or base.n_vectors is None:
-        yield from (base._solve(replace(training, task=task)) for task in tasks)
-        return
-    settings = base._settings()
-    ratios = [float(f"{task.alpha / task.costs.mean():.6g}") for task in tasks]
-    # Vectors placed under a crushing penalty would be of no use to the other settings.
-    usual = training.task.alpha / training.task.costs.mean()
-    start = min(ratios, key=lambda ratio: abs(ratio - usual) / (ratio + usual))
-    learn_widths = base.gamma == "learn"
-    placer = Placer(
-        tasks[ratios.index(start)], training.kernel, learn_widths, base._rng(), settings
-    )
-    placements = {start: placer.place(base._budget())}
-    for ratio, task in zip(ratios, tasks, strict=True):
-        if ratio not in placements:
-            placements[ratio] = placer.adapt(ratio)
-        yield placements[ratio].solve(task, settings)

@@ -1,6 +1,5 @@
 """A model with a budget of vectors: place them, then solve the program exactly on them."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -18,7 +17,8 @@ from leanmargin._fit.sizing import (
     final_size,
 )
 from leanmargin._fit.task import Fit, MultilabelTask, Task
-from leanmargin._lp import NotSeparableError, Settings, Status
+from leanmargin._fit.training import Training
+from leanmargin._lp import Settings
 from leanmargin._model.kernels import Gaussian, Kernel
 from leanmargin._model.scoring import KernelSum
 from leanmargin._vectors.banks import PRIOR_ROWS, Bank, GaussianBank, RowBank
@@ -28,6 +28,7 @@ from leanmargin._vectors.losses import Loss, emphasised_hinge, relative_huber, r
 SAMPLE_ROWS = 2**17
 SAMPLE_VALUES = 2**24
 """Vectors are placed on a sample of at most this many rows and values. Weights use every row."""
+LEAST_SAMPLE_ROWS = 4096  # however wide they are: four batches
 RARE_ROWS = 200
 """A sample keeps about this many rows of each class, or the whole class."""
 STAGE_SHARE = 0.4  # of the last stage's steps, for each stage before it
@@ -54,35 +55,15 @@ class Placement:
     size_curve: dict[str, Array] | None = None
     held_out: tuple[Array, Array] | None = None
 
-    def solve(self, task: Task, settings: Settings) -> Fit:
+    @property
+    def size(self) -> int:
+        return len(self.estimate.vectors)
+
+    def solve(self, training: Training, settings: Settings) -> Fit:
         kernel, vectors = self.estimate.kernel, self.estimate.vectors
-        solutions = task.solve_all(settings, self.estimate)
+        solutions = training.solve_all(settings, self.estimate)
         fit = Fit.on_vectors(solutions, kernel, vectors, self.support)
         return replace(fit, size_curve=self.size_curve, held_out=self.held_out)
-
-
-def fit_learned(
-    task: Task,
-    kernel: Kernel,
-    budget: int | None,
-    learn_widths: bool,
-    rng: np.random.Generator,
-    settings: Settings,
-) -> Fit:
-    """Fit with at most `budget` vectors or, if that is None, the fewest that hold the accuracy."""
-    placer = Placer(task, kernel, learn_widths, rng, settings)
-    placement = placer.place(budget)
-    while True:
-        size = len(placement.estimate.vectors)
-        room = not budget and size < min(final_size(SIZES[-1]), len(placer.rows))
-        if not room or np.isfinite(task.costs[0]):
-            return placement.solve(task, settings)
-        # The hard margin grows until it separates the classes, and by more than rounding.
-        with suppress(NotSeparableError):
-            fit = placement.solve(task, settings)
-            if all(solution.status is not Status.STALLED for solution in fit.solutions):
-                return fit
-        placement = replace(placer.place(2 * size), size_curve=placement.size_curve)
 
 
 class Placer:
@@ -184,7 +165,7 @@ def sample_rows(
 ) -> tuple[Array, Array]:
     """Return about `most` rows at most, in random order, and each one's chance of being drawn."""
     strata = task.strata
-    most = min(most, max(4096, SAMPLE_VALUES // row_width(task.X)))
+    most = min(most, max(LEAST_SAMPLE_ROWS, SAMPLE_VALUES // row_width(task.X)))
     chances = np.clip(RARE_ROWS / np.bincount(strata), min(1, most / len(strata)), 1)
     rows = rng.permutation(np.flatnonzero(rng.random(len(strata)) < chances[strata]))
     return rows, chances[strata[rows]]

@@ -64,14 +64,10 @@ class RegressionTask(Task):
     def strata(self) -> Array:
         return np.zeros(len(self.labels), dtype=np.intp)
 
-    def standardised(self, center: float, scale: float) -> "RegressionTask":
-        whole = self.whole and self.whole.rescaled(units=(center, scale))
-        return replace(self, labels=(self.labels - center) / scale, whole=whole)
-
     def problem(self, features: Matrix, index: int) -> Problem:
         return tube_problem(features, self.labels, self.costs, self.epsilon, self.alpha)
 
-    def _solve(
+    def solve_one(
         self,
         problem: Problem | StreamedProblem,
         settings: Settings,

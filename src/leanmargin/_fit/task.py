@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from leanmargin._data.arrays import Array, Matrix, dense
 from leanmargin._data.blocks import in_parallel
-from leanmargin._data.sources import Block, Whole
 from leanmargin._lp import Settings, Solution, Status, solve
 from leanmargin._lp.columns import Columns, WideProblem
 from leanmargin._lp.problem import Problem
@@ -17,10 +16,12 @@ from leanmargin._lp.streamed import StreamedProblem
 from leanmargin._model.kernels import Kernel
 from leanmargin._model.scoring import Affine, KernelSum, Scoring
 
+MAX_CLASSES = 1000  # more are an identifier or a quantity, mistaken for a label
+
 
 @dataclass(frozen=True)
 class Task:
-    """Training rows, free of labels' types and of rows that do not count.
+    """Rows in memory, free of labels' types and of rows that do not count.
 
     Attributes:
         labels: Class indices, below `n_classes`.
@@ -28,7 +29,6 @@ class Task:
         costs: C times weight times membership.
         groups: Rows of one group stay on one side of any split.
         emphasis: The factor on a class's costs in its own problem.
-        whole: The table, if these rows are only a sample that stands for it.
     """
 
     X: Matrix
@@ -39,7 +39,6 @@ class Task:
     alpha: float
     groups: Array
     emphasis: float = field(default=1.0, kw_only=True)
-    whole: Whole | None = field(default=None, kw_only=True)
 
     @cached_property
     def signs(self) -> Array:
@@ -65,21 +64,15 @@ class Task:
             weights=self.weights[rows],
             costs=self.costs[rows],
             groups=self.groups[rows],
-            whole=None,
         )
 
-    def rescaled(self, cost: float) -> Self:
-        """Return the task with every cost multiplied."""
-        whole = self.whole and self.whole.rescaled(cost)
-        return replace(self, costs=cost * self.costs, whole=whole)
-
     def solve_each(
-        self, solve_one: Callable[[int, Settings], Solution], n_columns: int, settings: Settings
+        self, solved: Callable[[int, Settings], Solution], n_columns: int, settings: Settings
     ) -> list[Solution]:
-        """Call `solve_one` for each problem, with progress that says which one it is."""
+        """Call `solved` for each problem, with progress that says which one it is."""
         count = len(self.targets)
         if count == 1:
-            return [solve_one(0, settings)]
+            return [solved(0, settings)]
 
         def numbered(index: int) -> Solution:
             def progress(message: str) -> None:
@@ -87,7 +80,7 @@ class Task:
 
             if not np.ptp(self.signs[index]):
                 return _constant(self.signs[index], n_columns)
-            return solve_one(index, replace(settings, progress=progress))
+            return solved(index, replace(settings, progress=progress))
 
         # On few rows the time goes to the interpreter, which threads would only fight over.
         if len(self.labels) < 2000:
@@ -104,43 +97,29 @@ class Task:
     ) -> list[Solution]:
         """Solve every problem exactly on these features."""
 
-        def solve_one(index: int, settings: Settings) -> Solution:
-            return self._solve(self.problem(features, index), settings, guess, index)
+        def solved(index: int, settings: Settings) -> Solution:
+            return self.solve_one(self.problem(features, index), settings, guess, index)
 
-        return self.solve_each(solve_one, features.shape[1], settings)
+        return self.solve_each(solved, features.shape[1], settings)
 
-    def solve_all(self, settings: Settings, estimate: Scoring | None = None) -> list[Solution]:
-        """Solve on every row of the table: on its features, or on the estimate's vectors."""
-        whole = self.whole
-        if whole is None:
-            return self.solve_on(_features(self.X, estimate), settings, estimate)
-        empty, one = self.subset(np.arange(0)), self.subset(np.arange(1))
-        n_columns = one.problem(_features(one.X, estimate), 0).n_columns
-
-        def solve_one(index: int, settings: Settings) -> Solution:
-            build = partial(_block_problem, empty, whole.read, estimate, index)
-            problem = StreamedProblem(whole.rows, build, n_columns, self.alpha)
-            return self._solve(problem, settings, estimate, index)
-
-        return self.solve_each(solve_one, n_columns, settings)
-
-    def _solve(
+    def solve_one(
         self,
         problem: Problem | StreamedProblem,
         settings: Settings,
         guess: Scoring | None,
         index: int,
     ) -> Solution:
+        """Solve problem `index`. A guess at the model only saves time."""
         start = (guess.weights[index], float(guess.intercept[index])) if guess else None
         return solve(problem, settings, start)
 
     def solve_on_columns(self, columns: Columns, settings: Settings) -> list[Solution]:
         """Solve every problem exactly on features that are too many to hold."""
 
-        def solve_one(index: int, settings: Settings) -> Solution:
+        def solved(index: int, settings: Settings) -> Solution:
             return solve(WideProblem(columns, self.signs[index], self.costs, self.alpha), settings)
 
-        return self.solve_each(solve_one, columns.count, settings)
+        return self.solve_each(solved, columns.count, settings)
 
 
 @dataclass(frozen=True)
@@ -158,17 +137,16 @@ class MultilabelTask(Task):
         return np.asarray(np.unique(rarest, return_inverse=True)[1])
 
 
-def _features(X: Matrix, estimate: Scoring | None) -> Matrix:
-    return estimate.kernel(X, estimate.vectors) if isinstance(estimate, KernelSum) else X
-
-
-def _block_problem(
-    task: Task, read: Callable[[Block], Block], estimate: Scoring | None, index: int, block: Block
-) -> Problem:
-    rows = read(block)
-    assert rows.weights is not None
-    task = replace(task, labels=rows.y, costs=rows.weights)
-    return task.problem(_features(dense(rows.X), estimate), index)
+def check_class_count(count: int) -> None:
+    if count < 2:
+        raise ValueError(
+            f"The rows with positive weight hold only {count} class. A classifier needs at least 2."
+        )
+    if count > MAX_CLASSES:
+        raise ValueError(
+            f"y has {count} classes, and the limit is {MAX_CLASSES}. If it is a quantity or an "
+            "identifier, it is not a class label; otherwise merge the rare classes."
+        )
 
 
 def _constant(signs: Array, n_columns: int) -> Solution:
@@ -185,6 +163,7 @@ class Fit:
         support: The rows that are its vectors, if they are rows.
         size_curve: The held-out score at each size tried, if the size was chosen.
         held_out: Rows, and their scores under a model that was fitted without them.
+        chosen: The settings that the objective settled, by name.
     """
 
     model: Scoring
@@ -192,6 +171,7 @@ class Fit:
     support: Array | None = None
     size_curve: dict[str, Array] | None = None
     held_out: tuple[Array, Array] | None = None
+    chosen: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def linear(cls, solutions: list[Solution]) -> "Fit":

@@ -109,6 +109,16 @@ class Custom(Kernel):
         return lambda rows: _checked(self.function(rows, vectors), (rows.shape[0], count))
 
 
+class Precomputed(Kernel):
+    """A row holds its own kernel values, and a vector is only the position of one of them."""
+
+    name = "precomputed"
+
+    def against(self, vectors: Matrix) -> Callable[[Matrix], Array]:
+        positions = vectors[:, 0].astype(np.intp)
+        return lambda rows: dense(rows[:, positions])
+
+
 def make_kernel(
     kind: str | KernelFunction, gamma: Array, degree: int = 3, coef0: float = 1.0
 ) -> Kernel:

@@ -13,7 +13,7 @@ from scipy import sparse
 from leanmargin._data.arrays import Array, Matrix, dense
 from leanmargin._model.kernels import Kernel
 
-Rows = slice | Array
+RowIndex = slice | Array
 
 VECTOR_RATE = 0.05  # of the kernel's radius, per step
 WIDTH_RATE = 0.1  # of a width's logarithm, per step
@@ -30,7 +30,7 @@ class Bank(Protocol):
     parameters: list[Array]
     """What gradient steps move."""
 
-    def values(self, rows: Rows) -> Array: ...
+    def values(self, rows: RowIndex) -> Array: ...
 
     def candidates(self, replica: int, which: Array, rows: Array) -> Array:
         """Return the values on `rows` that the rows `which` would have as vectors."""
@@ -44,7 +44,7 @@ class Bank(Protocol):
     def rates(self) -> list[Array]:
         """Return each parameter's largest step."""
 
-    def gradients(self, rows: Rows, by_values: Array, by_overlaps: Array) -> list[Array]:
+    def gradients(self, rows: RowIndex, by_values: Array, by_overlaps: Array) -> list[Array]:
         """Chain a loss's derivatives by the logarithms of the values and of the overlaps."""
 
     def weight_scales(self) -> Array:
@@ -79,7 +79,7 @@ class GaussianBank:
             np.zeros((n_replicas, 1, n), np.float32),
         ]
 
-    def values(self, rows: Rows) -> Array:
+    def values(self, rows: RowIndex) -> Array:
         vectors, log_widths = self.parameters
         return self._values(vectors, log_widths, rows)
 
@@ -107,7 +107,7 @@ class GaussianBank:
         radius = np.exp(-log_widths / 2) / vectors.shape[2] ** 0.5
         return [VECTOR_RATE * radius, np.array(WIDTH_RATE * self.learn_widths * patience)]
 
-    def gradients(self, rows: Rows, by_values: Array, by_overlaps: Array) -> list[Array]:
+    def gradients(self, rows: RowIndex, by_values: Array, by_overlaps: Array) -> list[Array]:
         vectors, log_widths = self.parameters
         widths = np.exp(log_widths)
         pull = _times(by_values, self.X[rows])
@@ -136,7 +136,7 @@ class GaussianBank:
     def _as_vectors(self, which: Array) -> Array:
         return dense(self.X[which.ravel()]).astype(np.float32).reshape(*which.shape, -1)
 
-    def _values(self, vectors: Array, log_widths: Array, rows: Rows) -> Array:
+    def _values(self, vectors: Array, log_widths: Array, rows: RowIndex) -> Array:
         widths = np.exp(log_widths)
         weighted = vectors * widths
         exponent = _times(2 * weighted, self.X[rows].T)
@@ -154,7 +154,7 @@ class RowBank:
         self.chosen = np.zeros((n_replicas, 0), dtype=np.intp)
         self.stored = np.zeros((n_replicas, 0, X.shape[0]), np.float32)
 
-    def values(self, rows: Rows) -> Array:
+    def values(self, rows: RowIndex) -> Array:
         return self.stored[:, :, rows]
 
     def candidates(self, replica: int, which: Array, rows: Array) -> Array:
@@ -173,7 +173,7 @@ class RowBank:
     def rates(self) -> list[Array]:
         return []
 
-    def gradients(self, rows: Rows, by_values: Array, by_overlaps: Array) -> list[Array]:
+    def gradients(self, rows: RowIndex, by_values: Array, by_overlaps: Array) -> list[Array]:
         return []
 
     def weight_scales(self) -> Array:

@@ -1,0 +1,55 @@
+"""The least-squares objective: one linear system in place of the program."""
+
+import numpy as np
+from sklearn.linear_model import Ridge
+
+from leanmargin._data.arrays import Array, Matrix, dense
+from leanmargin._fit.placement import sample_rows
+from leanmargin._fit.recipe import MAX_VECTORS, Recipe
+from leanmargin._fit.task import Fit, Task
+from leanmargin._fit.training import Training
+from leanmargin._model.kernels import Kernel
+from leanmargin._model.scoring import Affine, KernelSum
+from leanmargin._vectors.seeding import pick_columns
+
+MAX_VALUES = 2**28
+"""The most kernel values held, rows times vectors: two gigabytes."""
+CANDIDATES = 8  # for each vector; picking takes time as the square of their number
+PICKING_ROWS = 2000  # enough to rank the candidates
+
+
+def least_squares(training: Training, recipe: Recipe) -> Fit:
+    task, kernel = training.sample, training.kernel
+    if kernel is None:
+        return Fit(_ridge(task, task.X), [])
+    n_rows = len(task.labels)
+    count = min(recipe.budget or n_rows, n_rows)
+    if n_rows * count > MAX_VALUES:
+        most = int(np.clip(MAX_VALUES // n_rows, 1, MAX_VECTORS))
+        raise ValueError(
+            f"{n_rows:,} rows by {count:,} vectors is more than the {MAX_VALUES:,} values that "
+            f"least squares holds. Set n_vectors to {most} or fewer."
+        )
+    support = np.arange(n_rows) if count == n_rows else _pick(task, kernel, count, recipe.rng())
+    vectors = task.X[support]
+    model = _ridge(task, kernel(task.X, vectors))
+    return Fit(KernelSum(model.weights, model.intercept, kernel, dense(vectors)), [], support)
+
+
+def _pick(task: Task, kernel: Kernel, count: int, rng: np.random.Generator) -> Array:
+    """Return the rows whose kernel columns best explain the labels of a sample."""
+    rows = sample_rows(task, rng, max(PICKING_ROWS, 3 * count))[0]
+    which = rows[: min(CANDIDATES * count, count + 1000)]
+    roots = np.sqrt(task.costs[rows] / task.costs[rows].mean())
+    candidates = kernel(task.X[rows], task.X[which]).T * roots
+    return np.asarray(
+        which[pick_columns(roots[None], candidates, task.signs[:, rows] * roots, count)]
+    )
+
+
+def _ridge(task: Task, features: Matrix) -> Affine:
+    """Completing the square leaves a ridge regression on shrunken labels."""
+    totals = task.costs + task.weights / task.weights.sum()
+    ridge = Ridge(task.alpha, tol=1e-12)
+    ridge.fit(features.astype(np.float64, copy=False), (task.signs * task.costs / totals).T, totals)
+    return Affine(np.atleast_2d(ridge.coef_), np.atleast_1d(ridge.intercept_))

@@ -1,0 +1,184 @@
+"""From rows and a recipe to a `Training`, whatever the target and wherever the rows lie."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array, check_consistent_length
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.validation import column_or_1d
+
+from leanmargin._data.arrays import Array, Matrix, dense
+from leanmargin._data.cluster import DaskRows, is_dask
+from leanmargin._data.distinct import DistinctRows, distinct_rows
+from leanmargin._data.sources import Block, Rows
+from leanmargin._data.weights import class_weights, group_indices, per_row, sample_weights
+from leanmargin._fit import passes
+from leanmargin._fit.membership import class_membership, label_membership, target_membership
+from leanmargin._fit.recipe import Recipe
+from leanmargin._fit.regression import RegressionTask
+from leanmargin._fit.task import MultilabelTask, Task, check_class_count
+from leanmargin._fit.training import Training
+from leanmargin._lp import NotSeparableError
+from leanmargin._model.kernels import Custom, column_moments, gamma_from_variances, make_kernel
+from leanmargin._model.predictor import Stage
+
+Inputs = Callable[[Training], Sequence[Stage]]
+"""Sees the rows as they were given, and returns the stages to put them through."""
+
+REGRESSION_ALPHA = 0.3  # for a standardised target
+_SCHEMES: dict[type[Task], Callable[..., Array]] = {
+    Task: class_membership,
+    MultilabelTask: label_membership,
+    RegressionTask: target_membership,
+}
+
+
+def as_rows(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Rows:
+    """Put the arguments of `fit` behind one interface, without copying X or reading its values."""
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None.")
+    if is_dask(X):
+        return DaskRows(X, y, sample_weight, groups)
+    if not sparse.issparse(X):
+        X = check_array(X, dtype="numeric", ensure_all_finite=False)
+    y = y.toarray() if sparse.issparse(y) else np.asarray(y)
+    if not passes.is_long(X):
+        weights = None if sample_weight is None else sample_weights(sample_weight, len(y))
+        return Block(X, y, weights, group_indices(groups, len(y)))
+    if isinstance(sample_weight, Real):
+        sample_weight = np.broadcast_to(float(sample_weight), len(y))
+    weights, groups = (None if v is None else np.asarray(v) for v in (sample_weight, groups))
+    check_consistent_length(X, y, weights, groups)
+    return Block(X, y, weights, groups)
+
+
+def prepare(rows: Rows, recipe: Recipe, inputs: Inputs | None = None) -> Training:
+    """Merge or sample the rows, put them through the input stages, and set costs and a kernel."""
+    if isinstance(rows, Block) and not passes.are_wanted(recipe, rows.X, rows.y):
+        given = rows
+        training, distinct = _merged(given, recipe)
+    else:
+        given, positions, whole = passes.survey(rows, recipe)
+        training, distinct = _merged(given, recipe)
+        counted = passes.weights_of(whole)
+        training = replace(
+            training,
+            whole=whole,
+            positions=positions[training.positions],
+            membership=None if counted is None else np.sign(counted),
+        )
+    if inputs is not None:
+        training = training.through(*inputs(training))
+    training = _with_kernel(training, recipe, given.X)
+    if recipe.scheme:
+        training = _with_memberships(training, recipe, distinct)
+    return training.rescaled(recipe.C).changed(alpha=_alpha(training, recipe))
+
+
+def _merged(rows: Block, recipe: Recipe) -> tuple[Training, DistinctRows]:
+    """Return the distinct rows that count, with costs at C = 1."""
+    X, y, n_rows = rows.X, rows.y, rows.n_rows
+    if recipe.kernel == "precomputed" and X.shape[1] != n_rows:
+        raise ValueError(f"A precomputed kernel must be a square matrix; got shape {X.shape}.")
+    weights, factors = sample_weights(rows.weights, n_rows), np.ones(n_rows)
+    kind: type[Task]
+    labels: Array
+    if recipe.regression:
+        kind, classes, labels = RegressionTask, np.zeros(0), dense(y)
+        codes = np.unique(labels, return_inverse=True)[1]
+    elif y.ndim == 2 and y.shape[1] > 1:
+        kind, classes, labels = MultilabelTask, np.arange(y.shape[1]), _indicators(y, recipe)
+        codes = np.unique(np.packbits(labels, axis=1), axis=0, return_inverse=True)[1].ravel()
+    else:
+        y = column_or_1d(y, warn=True)
+        check_classification_targets(y)
+        classes, codes = np.unique(y, return_inverse=True)
+        kind, labels = Task, codes
+        factors = class_weights(recipe.class_weight, classes, codes, weights)[codes]
+
+    membership = np.where(weights * factors > 0, 1.0, 0.0)
+    if callable(recipe.membership):
+        membership *= per_row(recipe.membership(X, y), "membership", n_rows, most=1)
+    if not membership.any():
+        raise ValueError("No row has both a weight and a membership above zero.")
+    distinct = distinct_rows(X, codes, membership > 0, group_indices(rows.groups, n_rows))
+    if distinct.conflicting and np.isinf(recipe.C):
+        raise NotSeparableError(
+            "Equal rows have different labels, so the classes cannot be separated without "
+            "error, as the hard margin (C=inf) requires. Use a finite C."
+        )
+    labels, factors = distinct.take(labels), distinct.take(factors)
+    if kind is Task:
+        present, labels = np.unique(labels, return_inverse=True)
+        classes = classes[present]
+    if not recipe.regression:
+        check_class_count(len(classes))
+    # With a precomputed kernel, a row's only feature is its position in the matrix.
+    X = dense(distinct.first[:, None]) if recipe.kernel == "precomputed" else distinct.take(X)
+    counts, costs = distinct.add_up(weights), distinct.add_up(weights * membership) * factors
+    task = kind(X, labels, len(classes), counts * factors, costs, 0.0, distinct.groups)
+    return Training(task, None, classes, counts, distinct.first, membership), distinct
+
+
+def _indicators(y: Array, recipe: Recipe) -> Array:
+    if type_of_target(y) != "multilabel-indicator" or not np.isin(y, (0, 1)).all():
+        raise ValueError(
+            "A y with several columns must be an indicator matrix of 0 and 1. For several "
+            "targets of many classes each, wrap the classifier in MultiOutputClassifier."
+        )
+    if recipe.class_weight is not None:
+        raise ValueError("class_weight needs one class for each row. Use sample_weight instead.")
+    return y.astype(bool)
+
+
+def _with_kernel(training: Training, recipe: Recipe, given: Matrix) -> Training:
+    if recipe.kernel == "linear":
+        return training
+    if recipe.kernel == "precomputed":
+
+        def look_up(rows: Array, vectors: Array) -> Array:
+            return np.asarray(given[np.ix_(rows[:, 0].astype(int), vectors[:, 0].astype(int))])
+
+        return replace(training, kernel=Custom(np.ones(1), look_up))
+    variances, gamma = column_moments(training.sample.X, training.counts)[1], recipe.gamma
+    if isinstance(gamma, str):
+        gamma = gamma_from_variances(variances, recipe.kernel)
+    widths = np.full(len(variances), float(gamma))
+    kernel = make_kernel(recipe.kernel, widths, recipe.degree, recipe.coef0)
+    return replace(training, kernel=kernel, variances=variances)
+
+
+def _with_memberships(training: Training, recipe: Recipe, distinct: DistinctRows) -> Training:
+    task, scheme = training.sample, recipe.scheme
+    if recipe.kernel == "precomputed" and scheme != "kernel_center":
+        raise ValueError(
+            f'membership="{scheme}" needs the rows, which a precomputed kernel hides. Use '
+            '"kernel_center", or a callable that returns the memberships.'
+        )
+    work_out = _SCHEMES[type(task)]
+    found = work_out(scheme, task.X, task.labels, training.counts, training.kernel, task.groups)
+    training = training.changed(costs=task.costs * found)
+    if training.whole is None:
+        return replace(training, membership=distinct.spread(found))
+    whole, memberships = passes.centred(training.whole, max(1, task.n_classes))
+    return replace(training, whole=whole, membership=passes.weights_of(memberships))
+
+
+def _alpha(training: Training, recipe: Recipe) -> float:
+    """With more classes, each has fewer rows to pay for its weights.
+
+    On many rows a budget of vectors restrains a model enough, and the L1 term only costs accuracy.
+    """
+    task = training.sample
+    if not isinstance(recipe.alpha, str):
+        return float(recipe.alpha)
+    if recipe.regression:
+        return REGRESSION_ALPHA
+    on_few_rows = 1.5 / (2 if isinstance(task, MultilabelTask) else task.n_classes)
+    if not recipe.places_vectors:
+        return on_few_rows
+    return max(0.02, on_few_rows * min(1.0, 600 / len(task.labels)) ** 2)

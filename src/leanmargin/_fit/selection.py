@@ -1,0 +1,72 @@
+"""The selector's objective: a linear model that gives few columns a weight."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from leanmargin._data.arrays import Array, Matrix
+from leanmargin._fit.recipe import Recipe
+from leanmargin._fit.task import Fit
+from leanmargin._fit.training import Training
+from leanmargin._model.kernels import column_moments
+
+CHANCE_SHARE = 0.65
+"""alpha="auto", as a share of the strongest pull that columns of noise have on the empty model."""
+KEPT_SHARE = 0.8  # of the columns in use, in each round: a dozen rounds drop nine in ten
+MAX_HALVINGS = 12  # an alpha 4,000 times below chance that keeps nothing means constant columns
+
+
+@dataclass(frozen=True)
+class _Stretched:
+    """Each column times its factor."""
+
+    factors: Array
+
+    def apply(self, X: Matrix) -> Matrix:
+        return X @ sparse.diags_array(self.factors) if sparse.issparse(X) else X * self.factors
+
+
+@dataclass(frozen=True)
+class _Kept:
+    columns: Array
+
+    def apply(self, X: Matrix) -> Matrix:
+        return X[:, self.columns]
+
+
+def unit_variances(training: Training) -> list[_Stretched]:
+    """The intercept absorbs the means, so sparse columns stay sparse."""
+    variances = column_moments(training.sample.X, training.counts)[1]
+    return [_Stretched(np.where(variances > 0, variances, np.inf) ** -0.5)]
+
+
+def select(most: int | None, training: Training, recipe: Recipe) -> Fit:
+    """Fit, then drop the weakest columns and fit again until at most `most` are in use."""
+    alphas = _halvings(training) if recipe.alpha == "auto" else [training.sample.alpha]
+    for alpha in alphas:
+        training = training.changed(alpha=alpha)
+        fit = Fit.linear(training.solve_all(recipe.settings))
+        if fit.model.weights.any():
+            break
+    weights = fit.model.weights
+    while most and (used := np.count_nonzero(strengths := np.abs(weights).sum(axis=0))) > most:
+        kept = np.sort(np.argsort(-strengths, kind="stable")[: max(most, int(KEPT_SHARE * used))])
+        fit = Fit.linear(training.through(_Kept(kept)).solve_all(recipe.settings))
+        # Columns that are useful only together may all lose their weight; the ranking then stands.
+        found = fit.model.weights if fit.model.weights.any() else weights[:, kept]
+        weights = np.zeros_like(weights)
+        weights[:, kept] = found
+    return replace(fit, model=replace(fit.model, weights=weights), chosen={"alpha": alpha})
+
+
+def _halvings(training: Training) -> list[float]:
+    """Return values of alpha, from one that chance correlations barely pass downwards."""
+    task = training.sample
+    costs = task.weights if np.isinf(task.costs[0]) else task.costs
+    share = float(((task.signs > 0) @ costs).mean() / costs.sum())
+    # Under the empty model the smaller class pulls in full, and the larger balances it.
+    odds = min(share, 1 - share) / max(share, 1 - share)
+    spread = np.sqrt(odds * (costs**2 / task.weights).sum())
+    alpha = CHANCE_SHARE * spread * np.sqrt(2 * np.log(1 + task.X.shape[1]))
+    return [float(alpha / 2**count) for count in range(MAX_HALVINGS)]

@@ -1,0 +1,109 @@
+"""A table made ready for an objective: a sample to learn from, and every row to solve on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from leanmargin._data.arrays import Array, Matrix, dense
+from leanmargin._data.sources import Block, Whole
+from leanmargin._fit.task import Task
+from leanmargin._lp import Settings, Solution
+from leanmargin._lp.problem import Problem
+from leanmargin._lp.streamed import StreamedProblem
+from leanmargin._model.kernels import Kernel
+from leanmargin._model.predictor import Stage
+from leanmargin._model.scoring import KernelSum, Scoring
+
+
+@dataclass(frozen=True)
+class Training:
+    """What an objective starts from.
+
+    Attributes:
+        sample: The distinct rows that count or, of a table read in passes, a sample of them.
+            Its weights add up to about the table's.
+        whole: The table, if it is read in passes.
+        classes: The labels that class indices stand for. Empty for regression.
+        counts: The sample's weights before class weights.
+        positions: Where each of the sample's rows stands in the table.
+        membership: One for each row of the table, unless that is on a cluster.
+        stages: What the table's rows have been put through.
+        kernel: The kernel to start from. None for a linear model.
+        variances: Of the columns that the kernel reads.
+    """
+
+    sample: Task
+    whole: Whole | None
+    classes: Array
+    counts: Array
+    positions: Array
+    membership: Array | None
+    stages: tuple[Stage, ...] = ()
+    kernel: Kernel | None = None
+    variances: Array | None = None
+
+    def changed(self, **fields: Any) -> Self:
+        """Return the training with other settings in its task, such as `alpha`."""
+        return replace(self, sample=replace(self.sample, **fields))
+
+    def through(self, *stages: Stage) -> Self:
+        """Put the rows through stages: the sample now, and the whole's blocks as they are read."""
+        apply = partial(_applied, stages)
+        training = replace(self, stages=(*self.stages, *stages))
+        return training._mapped("X", apply).changed(X=apply(self.sample.X))
+
+    def rescaled(self, cost: float) -> Self:
+        """Return the training with every cost multiplied."""
+        scaled = self._mapped("weights", partial(np.multiply, cost))
+        return scaled.changed(costs=cost * self.sample.costs)
+
+    def standardised(self, center: float | Array, scale: float | Array) -> Self:
+        """Return the training with its numeric targets in other units."""
+        convert = partial(_standardised, center, scale)
+        return self._mapped("y", convert).changed(labels=convert(self.sample.labels))
+
+    def solve_all(self, settings: Settings, estimate: Scoring | None = None) -> list[Solution]:
+        """Solve on every row of the table: on its features, or on the estimate's vectors."""
+        task, whole = self.sample, self.whole
+        if whole is None:
+            return task.solve_on(_features(task.X, estimate), settings, estimate)
+        empty, one = task.subset(np.arange(0)), task.subset(np.arange(1))
+        n_columns = one.problem(_features(one.X, estimate), 0).n_columns
+
+        def solved(index: int, settings: Settings) -> Solution:
+            build = whole.reader(partial(_block_problem, empty, estimate, index))
+            problem = StreamedProblem(whole.rows, build, n_columns, task.alpha)
+            return task.solve_one(problem, settings, estimate, index)
+
+        return task.solve_each(solved, n_columns, settings)
+
+    def _mapped(self, column: str, convert: Callable[[Matrix], Matrix]) -> Self:
+        whole = self.whole and self.whole.then(partial(_converted, column, convert))
+        return replace(self, whole=whole)
+
+
+def _converted(column: str, convert: Callable[[Matrix], Matrix], block: Block) -> Block:
+    return replace(block, **{column: convert(getattr(block, column))})
+
+
+def _applied(stages: tuple[Stage, ...], X: Matrix) -> Matrix:
+    for stage in stages:
+        X = stage.apply(X)
+    return X
+
+
+def _standardised(center: float | Array, scale: float | Array, targets: Array) -> Array:
+    return np.asarray((targets - center) / scale)
+
+
+def _features(X: Matrix, estimate: Scoring | None) -> Matrix:
+    return estimate.kernel(X, estimate.vectors) if isinstance(estimate, KernelSum) else X
+
+
+def _block_problem(task: Task, estimate: Scoring | None, index: int, block: Block) -> Problem:
+    rows = block if block.costs.all() else block.take(np.flatnonzero(block.costs))
+    task = replace(task, labels=rows.y, costs=rows.costs)
+    return task.problem(_features(dense(rows.X), estimate), index)

@@ -17,7 +17,7 @@ from leanmargin._fit.recipe import ClassWeight, Membership
 from leanmargin._fit.route import Outcome
 from leanmargin._lp import Status
 from leanmargin._model.head import Head, Output
-from leanmargin._model.importance import feature_importances
+from leanmargin._model.importance import importances
 from leanmargin._model.kernels import KernelFunction, Precomputed, make_kernel
 from leanmargin._model.predictor import Predictor
 from leanmargin._model.scoring import Affine, KernelSum, Scoring
@@ -162,7 +162,7 @@ class BaseClassifier(PredictingClassifier, BaseMachine):
         return bool(getattr(self, "multilabel_", False))
 
 
-def record(estimator: BaseEstimator, outcome: Outcome, importances: bool = True) -> None:
+def record(estimator: BaseEstimator, outcome: Outcome, with_importances: bool = True) -> None:
     """Set the fitted attributes that describe an outcome's training, head and last stage."""
     training, fit, head = outcome.training, outcome.fit, outcome.predictor.head
     model, solutions, task = fit.model, fit.solutions, training.sample
@@ -189,8 +189,9 @@ def record(estimator: BaseEstimator, outcome: Outcome, importances: bool = True)
             found["vectors"], found["gamma"] = model.vectors, model.kernel.gamma
     if isinstance(model, Affine | KernelSum):
         found["intercept"] = model.intercept
-        if importances and has_features:
+        if with_importances and has_features:
+            last = Predictor((model,), head)
             with shared_cores():
-                found["feature_importances"] = feature_importances(model, task.X, task.weights)
+                found["feature_importances"] = importances(last, task.X, task.weights)
     for name, value in (found | fit.chosen).items():
         setattr(estimator, f"{name}_", value)

@@ -135,7 +135,7 @@ class MCMClassifierCV(MCMClassifier):
             for training, fit in classify_along(start, recipe, product(self.Cs, self.alphas)):
                 diagnostics.warn_if_unconverged(fit)
                 model = copy(base)
-                record(model, conclude(training, fit), importances=False)
+                record(model, conclude(training, fit), with_importances=False)
                 results.append((scorer(model, X_test, unseen.y, **weights), model.n_vectors_))
         return results
 

@@ -84,12 +84,13 @@ def _merged(rows: Block, recipe: Recipe) -> tuple[Training, DistinctRows]:
     X, y, n_rows = rows.X, rows.y, rows.n_rows
     if recipe.kernel == "precomputed" and X.shape[1] != n_rows:
         raise ValueError(f"A precomputed kernel must be a square matrix; got shape {X.shape}.")
-    weights, factors = sample_weights(rows.weights, n_rows), np.ones(n_rows)
+    weights = sample_weights(rows.weights, n_rows)
+    factors: Array = np.ones(n_rows)
     kind: type[Task]
     labels: Array
     if recipe.regression:
         kind, classes, labels = RegressionTask, np.zeros(0), dense(y)
-        codes = np.unique(labels, return_inverse=True)[1]
+        codes: Array = np.unique(labels, return_inverse=True)[1]
     elif y.ndim == 2 and y.shape[1] > 1:
         kind, classes, labels = MultilabelTask, np.arange(y.shape[1]), _indicators(y, recipe)
         codes = np.unique(np.packbits(labels, axis=1), axis=0, return_inverse=True)[1].ravel()

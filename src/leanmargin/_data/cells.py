@@ -22,6 +22,17 @@ ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].+)?")
 EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
 
 
+def from_polars(table: Any) -> Any:
+    """Return a polars frame as a pandas one, without needing pyarrow, and all else as it is."""
+    if not (type(table).__module__.startswith("polars") and hasattr(table, "get_columns")):
+        return table
+    columns = {}
+    for column in table.get_columns():
+        is_coded = str(column.dtype).startswith(("Categorical", "Enum"))
+        columns[column.name] = pd.Series(column.to_numpy(), dtype="category" if is_coded else None)
+    return pd.DataFrame(columns)
+
+
 def tidy(cell: Any) -> str:
     """Return a cell as text, without stray spaces or a second way to write the same letter."""
     if not isinstance(cell, str):

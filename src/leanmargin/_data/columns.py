@@ -1,8 +1,9 @@
 """How one column becomes features. These records are all that a fitted encoder holds."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, Literal, Self, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -32,28 +33,9 @@ class NumberColumn:
     center: float
     scale: float
 
-    @classmethod
-    def fit(cls, name: str, kind: Literal["number", "date"], column: pd.Series) -> Self:
-        values = checked_values(column, kind)
-        missing = np.isnan(values)
-        fill = 0.0 if missing.all() else float(np.median(values[~missing]))
-        values = np.where(missing, fill, values)
-        scale = float(values.std()) if np.ptp(values) > 1 / MAX_MAGNITUDE else 1.0
-        return cls(name, kind, fill, float(values.mean()), scale)
-
     @property
     def feature_names(self) -> list[str]:
         return [self.name]
-
-    def encode(self, column: pd.Series, features: Array) -> None:
-        values = checked_values(column, self.kind)
-        features[:, 0] = (np.where(np.isnan(values), self.fill, values) - self.center) / self.scale
-
-    def decode(self, features: Array) -> Any:
-        values = features[:, 0] * self.scale + self.center
-        if self.kind == "date":
-            return np.round(values * 86_400).astype("datetime64[s]")
-        return values
 
 
 @dataclass(frozen=True)
@@ -84,19 +66,6 @@ class CategoryColumn:
     def feature_names(self) -> list[str]:
         return [f"{self.name}={category or '(missing)'}" for category in self.categories]
 
-    def encode(self, column: pd.Series, features: Array) -> None:
-        positions = self.positions(column)
-        rows = np.flatnonzero((positions >= 0) & (positions < len(self.categories)))
-        features[rows, positions[rows]] = 1
-
-    def decode(self, features: Array) -> Any:
-        """Return the nearest category, since a learned vector can lie between several."""
-        if self.baseline is not None:
-            return np.where(features[:, 0] > 0.5, self.categories[0], self.baseline)
-        if not self.categories:
-            return np.full(len(features), "")
-        return np.array(self.categories)[features.argmax(axis=1)]
-
     def is_unknown(self, column: pd.Series) -> Array:
         """Mark the filled cells whose category the model knows nothing about."""
         return np.asarray((self.positions(column) < 0) & (cells.category_keys(column) != ""))
@@ -112,6 +81,44 @@ class CategoryColumn:
 
 
 Column: TypeAlias = NumberColumn | CategoryColumn
+
+
+def fit_columns(
+    table: pd.DataFrame, categorical: Collection[int], ignore_case: bool, standardize: bool
+) -> list[Column]:
+    """Return a record for each column. Those that already hold numbers are done in one piece."""
+    names = [str(name) for name in table.columns]
+    is_plain = np.array([dtype.kind in "iuf" for dtype in table.dtypes], dtype=bool)
+    is_plain[list(categorical)] = False
+    values = np.zeros(table.shape, order="F")
+    values[:, is_plain] = table.iloc[:, is_plain].to_numpy(np.float64, na_value=np.nan)
+    is_plain &= ~(np.abs(values) > MAX_MAGNITUDE).any(axis=0)
+    found: dict[int, Column] = {}
+    dates = set()
+    for position in np.flatnonzero(~is_plain).tolist():
+        column = table.iloc[:, position]
+        kind = "category" if position in categorical else infer_kind(column)
+        if kind == "category":
+            found[position] = CategoryColumn.fit(names[position], column, ignore_case)
+        else:
+            values[:, position] = checked_values(column, kind)
+            dates |= {position} if kind == "date" else set()
+
+    gaps = np.isnan(values)
+    fills = np.median(values, axis=0)
+    for position in np.flatnonzero(gaps.any(axis=0)):
+        given = values[~gaps[:, position], position]
+        fills[position] = np.median(given) if len(given) else 0.0
+    np.copyto(values, fills, where=gaps)
+    centers, scales = np.zeros(len(names)), np.ones(len(names))
+    if standardize:
+        varies = np.ptp(values, axis=0) > 1 / MAX_MAGNITUDE
+        centers, scales = values.mean(axis=0), np.where(varies, values.std(axis=0), 1.0)
+    numbers = zip(names, fills.tolist(), centers.tolist(), scales.tolist(), strict=True)
+    return [
+        found.get(position) or NumberColumn(name, "date" if position in dates else "number", *rest)
+        for position, (name, *rest) in enumerate(numbers)
+    ]
 
 
 def infer_kind(column: pd.Series) -> Kind:

@@ -12,6 +12,8 @@ BYTE = 255
 """The largest weight of a rounded guard, and the most steps that it counts in one feature."""
 NO_FLOOR = -1e30  # finite, for files and float32
 STEPS_IN_DEVIATION = 16  # at most, which lets one feature count for 16 deviations or more
+WEIGHT_SUM = 13_000  # twice this, times BYTE**2 and with a runner-up, fits 31 bits
+FLOOR_STEPS = 8000  # a floor farther down is past a chip's inputs, and distance tells anyway
 VECTOR_STEPS = 94  # either side of the middle: an int8, with room to move the origin by 32
 
 
@@ -28,7 +30,8 @@ class Guard:
         floors: For each feature, `NO_FLOOR` if it has none.
         runner_up: 0 or 1/4.
         steps: If given, each feature is rounded to a multiple of its step, and differs from a
-            vector by `BYTE` steps at most. A chip then gets the same scores in integers.
+            vector by `BYTE` steps at most. A chip then gives the same answers in integers.
+        unit: With steps, gamma * steps**2 and every distance are whole multiples of this.
     """
 
     columns: Array
@@ -38,6 +41,7 @@ class Guard:
     limit: float = 0.0
     runner_up: float = 0.0
     steps: Array | None = None
+    unit: float = 1.0
 
     def apply(self, X: Matrix) -> Array:
         def scores(rows: slice) -> Array:
@@ -70,22 +74,25 @@ class Guard:
             return self
         fine = 1 / np.sqrt(self.gamma) / STEPS_IN_DEVIATION
         steps = _power_above(np.maximum(fine, np.ptp(self.vectors, axis=0) / 2 / VECTOR_STEPS))
-        unit = weight_unit(self.gamma, steps)
-        gamma = np.maximum(1, np.rint(self.gamma * steps**2 / unit)) * unit / steps**2
-        vectors, floors = _on_grid(self.vectors, steps), _on_grid(self.floors, steps)
-        limit = float(np.floor(self.limit / unit) * unit)
-        return replace(self, vectors=vectors, gamma=gamma, floors=floors, limit=limit, steps=steps)
+        weights = self.gamma * steps**2
+        unit = float(_power_above(np.maximum(weights.max() / BYTE, weights.sum() / WEIGHT_SUM)))
+        is_near = self.floors > self.vectors.min(axis=0) - FLOOR_STEPS * steps
+        return replace(
+            self,
+            vectors=_on_grid(self.vectors, steps),
+            gamma=np.maximum(1, np.rint(weights / unit)) * unit / steps**2,
+            floors=np.where(is_near, _on_grid(self.floors, steps), NO_FLOOR),
+            # Between whole numbers, so that the runner-up's lost quarters change no answer.
+            limit=float((np.floor(self.limit / unit) + 7 / 8) * unit),
+            steps=steps,
+            unit=unit,
+        )
 
     def _terms(self, x: Array, vectors: Array) -> Array:
         gaps = np.abs(x - vectors)
         if self.steps is not None:
             gaps = np.minimum(gaps, BYTE * self.steps)
         return np.asarray(self.gamma * gaps**2)
-
-
-def weight_unit(gamma: Array, steps: Array) -> float:
-    """Return the power of two in which a rounded guard's weights and distances are whole."""
-    return float(_power_above((gamma * steps**2).max() / BYTE))
 
 
 def _on_grid(values: Array, steps: Array) -> Array:

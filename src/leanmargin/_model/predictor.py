@@ -1,13 +1,17 @@
 """The one description of a fitted model, which estimators, the model file and writers share."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
+
+import numpy as np
 
 from leanmargin._data.arrays import Array, Matrix
 from leanmargin._model.deployment import Deployment
 from leanmargin._model.encoding import Encoding, gathered
 from leanmargin._model.guard import Guard
 from leanmargin._model.head import Head, Output
+from leanmargin._model.scoring import Affine
+from leanmargin._model.window import Window
 
 
 class Stage(Protocol):
@@ -37,9 +41,18 @@ class Predictor:
 
     @property
     def encoding(self) -> Encoding:
-        first = self.stages[0]
+        """The encoding of a table's columns, or of a window's features."""
+        first = self.without_window().stages[0]
         assert isinstance(first, Encoding)
         return first
+
+    @property
+    def window(self) -> Window | None:
+        first = self.stages[0]
+        return first if isinstance(first, Window) else None
+
+    def without_window(self) -> "Predictor":
+        return self if self.window is None else replace(self, stages=self.stages[1:])
 
     def scores(self, X: Matrix) -> Array:
         """Return the M x P scores of rows of numbers, such as `Encoding.raw_rows` gives."""
@@ -65,7 +78,7 @@ class Predictor:
         return self.head.answers(self.scores(X), self.unknown(X) if self.guard else None)
 
     def most_unusual(self, X: Matrix) -> Array:
-        """Return each row's most unusual input, as a position in the first `Encoding`'s inputs."""
+        """Return each row's most unusual input: a position in `encoding.inputs`, or a channel."""
         detector = self.detector
         assert detector is not None
         *before, guard = detector.stages
@@ -76,4 +89,8 @@ class Predictor:
         for stage in reversed(before):
             if isinstance(stage, Encoding):
                 positions = gathered(stage.features, "column")[positions]
+            elif isinstance(stage, Affine):
+                positions = np.abs(stage.weights).argmax(axis=1)[positions]
+            elif isinstance(stage, Window):
+                positions = np.array([feature.channel for feature in stage.features])[positions]
         return positions

@@ -9,8 +9,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from leanmargin._data.arrays import Array
-from leanmargin._data.cells import match_columns
-from leanmargin._data.columns import CategoryColumn, Column, NumberColumn, infer_kind
+from leanmargin._data.cells import from_polars, match_columns
+from leanmargin._data.columns import fit_columns
+from leanmargin._model.encoding import table_encoding
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -21,44 +22,50 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    categorical : names of columns to take as categories even if they hold numbers
-    ignore_case : whether "Red" and "red" are one category
+    categorical : sequence of str, default=()
+        Columns to take as categories even if they hold numbers.
+    ignore_case : bool, default=True
+        Whether "Red" and "red" are one category.
+    standardize : bool, default=True
+        If False, numbers keep their units, for an estimator that does its own scaling.
 
     Attributes
     ----------
-    columns_ : one record of plain data for each column, in the order of the features
+    columns_ : list
+        One record of plain data for each column, in the order of the features.
     """
 
-    def __init__(self, categorical: Sequence[str] = (), ignore_case: bool = True) -> None:
+    def __init__(
+        self, categorical: Sequence[str] = (), ignore_case: bool = True, standardize: bool = True
+    ) -> None:
         self.categorical = categorical
         self.ignore_case = ignore_case
+        self.standardize = standardize
 
-    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        names = [str(name) for name in _checked(X).columns]
-        categorical = set(match_columns(self.categorical, names))
-        self.columns_: list[Column] = []
-        for position, (name, (_, column)) in enumerate(zip(names, X.items(), strict=True)):
-            kind = "category" if position in categorical else infer_kind(column)
-            self.columns_.append(
-                CategoryColumn.fit(name, column, self.ignore_case)
-                if kind == "category"
-                else NumberColumn.fit(name, kind, column)
-            )
+    def fit(self, X: pd.DataFrame, y: object = None) -> Self:
+        """Learn each column's kind, and its statistics or categories."""
+        table = _checked(X)
+        if table.empty:
+            raise ValueError(f"The table is empty: its shape is {table.shape}.")
+        categorical = set(match_columns(self.categorical, table.columns))
+        self.columns_ = fit_columns(table, categorical, self.ignore_case, self.standardize)
         return self
 
     def transform(self, X: pd.DataFrame) -> Array:
+        """Return the features of a pandas or polars frame."""
         check_is_fitted(self)
-        positions = match_columns(self.feature_names_in_, _checked(X).columns)
-        slices = self.feature_slices()
-        features = np.zeros((len(X), slices[-1].stop))
-        for column, position, own in zip(self.columns_, positions, slices, strict=True):
-            column.encode(X.iloc[:, position], features[:, own])
-        return features
+        table, names = _checked(X), self.feature_names_in_
+        table = table.iloc[:, match_columns(names, table.columns)].set_axis(names, axis=1)
+        encoding = table_encoding(self.columns_)
+        if not (len(table) and encoding.features):
+            return np.zeros((len(table), len(encoding.features)))
+        return np.ascontiguousarray(encoding.apply(encoding.raw_rows(table)))
 
     def inverse_transform(self, X: Array) -> pd.DataFrame:
         """Return points, such as a model's vectors, in the table's own units and categories."""
-        pairs = zip(self.columns_, self.feature_slices(), strict=True)
-        return pd.DataFrame({col.name: col.decode(np.asarray(X)[:, own]) for col, own in pairs})
+        encoding = table_encoding(self.columns_)
+        table = encoding.to_frame(encoding.nearest_rows(np.asarray(X)))
+        return table.fillna({col.name: "" for col in self.columns_ if col.kind == "category"})
 
     def feature_slices(self) -> list[slice]:
         """Return where each column's features lie in the transformed matrix."""
@@ -66,7 +73,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         ends = np.cumsum(widths).tolist()
         return [slice(end - width, end) for end, width in zip(ends, widths, strict=True)]
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
+    def get_feature_names_out(self, input_features: object = None) -> Array:
         return np.array([name for col in self.columns_ for name in col.feature_names], dtype=object)
 
     @property
@@ -79,9 +86,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
 
 def _checked(table: Any) -> pd.DataFrame:
+    table = from_polars(table)
     if not isinstance(table, pd.DataFrame):
         raise TypeError(
-            f"This model finds its columns by name, so it takes a pandas DataFrame, not "
-            f"{type(table).__name__}."
+            f"This model finds its columns by name, so it takes a pandas or polars DataFrame, "
+            f"not {type(table).__name__}."
         )
     return table

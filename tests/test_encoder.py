@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 from leanmargin._data.columns import MAX_CATEGORIES
@@ -73,3 +74,14 @@ def test_numbers_and_dates_never_turn_into_categories(cells, culprit):
 def test_an_array_is_refused():
     with pytest.raises(TypeError, match="DataFrame"):
         TableEncoder().fit(TABLE).transform(TABLE.to_numpy())
+
+
+def test_numbers_can_keep_their_units():
+    features = TableEncoder(standardize=False).fit_transform(TABLE)
+    assert features[:, 0].tolist() == [1, 3, 3, 8, 3, 3]
+
+
+def test_a_polars_frame_encodes_as_a_pandas_one():
+    table = TABLE.assign(code=pd.Categorical(["1", "2", "3"] * 2))
+    features = TableEncoder().fit_transform(pl.from_pandas(table))
+    np.testing.assert_array_equal(features, TableEncoder().fit_transform(table))

@@ -12,6 +12,7 @@ from leanmargin._data.columns import CategoryColumn, NumberColumn
 from leanmargin._estimators.classifier import MCMClassifier
 from leanmargin._estimators.forecaster import MCMForecaster
 from leanmargin._estimators.least_squares import LeastSquaresMCMClassifier
+from leanmargin._estimators.novelty import MCMNoveltyDetector
 from leanmargin._estimators.regressor import MCMRegressor
 from leanmargin._estimators.selector import MCMFeatureSelector
 from leanmargin._model.curves import Curves
@@ -34,6 +35,7 @@ ESTIMATORS: tuple[type, ...] = (
     MCMClassifier,
     MCMFeatureSelector,
     MCMForecaster,
+    MCMNoveltyDetector,
     MCMRegressor,
     TableEncoder,
 )

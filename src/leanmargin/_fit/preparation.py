@@ -87,10 +87,10 @@ def _merged(rows: Block, recipe: Recipe) -> tuple[Training, DistinctRows]:
     weights = sample_weights(rows.weights, n_rows)
     factors: Array = np.ones(n_rows)
     kind: type[Task]
-    labels: Array
+    classes: Array
     if recipe.regression:
         kind, classes, labels = RegressionTask, np.zeros(0), dense(y)
-        codes: Array = np.unique(labels, return_inverse=True)[1]
+        codes = np.unique(labels, return_inverse=True)[1]
     elif y.ndim == 2 and y.shape[1] > 1:
         kind, classes, labels = MultilabelTask, np.arange(y.shape[1]), _indicators(y, recipe)
         codes = np.unique(np.packbits(labels, axis=1), axis=0, return_inverse=True)[1].ravel()

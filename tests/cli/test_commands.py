@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from leanmargin import MCMClassifier, load, save
-from leanmargin.cli.evaluation import splits
+from leanmargin._evaluation import splits
 from leanmargin.tables._reading import layout
 
 TRAIN = ("train", "clinic.csv", "--target", "outcome", "--id", "record", "--kernel", "linear")

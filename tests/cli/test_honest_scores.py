@@ -7,10 +7,12 @@ from sklearn import metrics
 from sklearn.datasets import make_classification
 
 from leanmargin import MCMClassifier, load
-from leanmargin.cli.dataset import Dataset, Roles
-from leanmargin.cli.evaluation.operating_point import Goal, Metric
-from leanmargin.cli.evaluation.scores import Predictions, score
-from leanmargin.cli.evaluation.splits import plan_splits
+from leanmargin._evaluation.dataset import Dataset
+from leanmargin._evaluation.measures import Predictions
+from leanmargin._evaluation.operating_point import Goal, Metric
+from leanmargin._evaluation.roles import Roles
+from leanmargin._evaluation.scores import score
+from leanmargin._evaluation.splits import plan_splits
 from leanmargin.tables import TableEncoder
 
 TRAIN = ("train", "-", "--target", "y")

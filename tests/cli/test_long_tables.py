@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster
 from leanmargin import load
 from leanmargin._data import cluster
 from leanmargin._estimators import large
-from leanmargin.cli import spool
+from leanmargin._evaluation import spool
 
 LINEAR = ("--target", "outcome", "--drop", "risk", "--kernel", "linear")
 

@@ -100,7 +100,7 @@ def test_forecast_sorts_by_time_and_reuses_a_saved_model(run):
         ("--target tag_hot --task regression", "needs a number in 'tag_hot'"),
         ("--target tag_hot --task multilabel", "two or more"),
         ("--target b,tag_hot --task multilabel", "'b' must be 0 or 1"),
-        ("--target yield --task regression --report r.html", "not for regression"),
+        ("--target yield --task regression --metric f1", "not for regression"),
         ("--target yield --task regression --class-weight balanced", "no --class-weight"),
         ("--target tag_hot --epsilon 1", "no --epsilon"),
         ("--target tag_hot --recheck list.csv", "Add --membership"),

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_wine
 
-from leanmargin.cli.evaluation import splits
+from leanmargin._evaluation import splits
 
 # The report may run no script, so a page around it measures what the browser laid out.
 PROBE = """<iframe src="report.html" width="1100"></iframe><pre></pre><script>
@@ -69,7 +69,7 @@ def test_a_browser_draws_the_page_and_users_markup_stays_text(report, clinic):
     page = report(clinic, "--target", "outcome", "--id", "record", "--membership", "center")
 
     n_drawn, overflow, n_injected, text = in_browser()
-    assert (n_drawn, overflow, n_injected) == (4, 0, 0)
+    assert (n_drawn, overflow, n_injected) == (5, 0, 0)
     for expected in (label, column, "<b>0", "is better than guessing", "Logistic regression"):
         assert expected in text
     assert "real records" not in text

@@ -1,7 +1,6 @@
 """The `leanmargin` command."""
 
 import io
-import signal
 import sys
 
 import typer
@@ -11,8 +10,10 @@ from leanmargin.cli.evaluate import evaluate
 from leanmargin.cli.export import export
 from leanmargin.cli.forecast import forecast
 from leanmargin.cli.messages import explaining_errors
+from leanmargin.cli.options import with_option_groups
 from leanmargin.cli.predict import predict
 from leanmargin.cli.simulate import simulate
+from leanmargin.cli.stopping import stoppable
 from leanmargin.cli.train import train
 
 app = typer.Typer(
@@ -22,18 +23,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(explaining_errors(demo))
-app.command()(explaining_errors(train))
-app.command()(explaining_errors(predict))
-app.command()(explaining_errors(evaluate))
-app.command()(explaining_errors(export))
-app.command()(explaining_errors(forecast))
-app.command()(explaining_errors(simulate))
+for command in (demo, train, predict, evaluate, export, forecast, simulate):
+    app.command()(explaining_errors(with_option_groups(command)))
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    # Stopping as Ctrl-C does removes a half-written file.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    app()
+    with stoppable():
+        app()

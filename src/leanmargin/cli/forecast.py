@@ -10,11 +10,11 @@ import typer
 from leanmargin import MCMForecaster
 from leanmargin._data.arrays import Array
 from leanmargin._data.notices import counted, note
+from leanmargin._evaluation.roles import read_times
+from leanmargin._evaluation.targets import read_quantities
 from leanmargin.cli import options
-from leanmargin.cli.dataset import read_times
 from leanmargin.cli.messages import say_json, warn, warnings_shown
-from leanmargin.cli.predict import write_csv
-from leanmargin.cli.targets import read_quantities
+from leanmargin.cli.writing import write_csv
 from leanmargin.storage._document import Document, read, write
 from leanmargin.tables._reading import Table, open_table
 
@@ -45,12 +45,8 @@ def forecast(
     lags: Annotated[str | None, _setting("How many past values, or auto (default).")] = None,
     half_life: Annotated[str | None, _setting("In steps, none, or auto (default).")] = None,
     kernel: Annotated[str | None, _setting("linear (default), rbf, poly or laplacian.")] = None,
-    separator: options.Separator = None,
-    encoding: options.Encoding = None,
-    header_row: options.HeaderRow = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: options.Reading,
 ) -> None:
     """Forecast the next values of one evenly spaced series, as CSV."""
     options.check_outputs([output], [table, *filter(None, [model])])
@@ -62,8 +58,7 @@ def forecast(
     saved = read(model) if model else Document(None)
     if model and not isinstance(saved.model, MCMForecaster):
         raise ValueError(f"{model} is not a forecaster. Use it with `leanmargin predict`.")
-    hints = options.hints_from(separator, encoding, header_row, decimal, dates, sheet)
-    with open_table(table, hints) as opened:
+    with open_table(table, reading.hints(saved.table)) as opened:
         target = opened.find(target or saved.table.get("target", "-1"))
         series = _series(opened, target, order_by and opened.find(order_by))
 

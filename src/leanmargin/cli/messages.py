@@ -5,17 +5,18 @@ import json
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ParamSpec
 
 import typer
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
+from leanmargin._data.files import NO_ROOM
 from leanmargin._data.notices import note, printable
+from leanmargin._evaluation.feedback import warn as warn
+from leanmargin.cli import stopping
 
 P = ParamSpec("P")
 
@@ -40,26 +41,6 @@ def say_json(result: Any) -> None:
     print(json.dumps(result, indent=2, allow_nan=False))
 
 
-def warn(text: str) -> None:
-    """Tell the user of something that may spoil the result. The report repeats it."""
-    warnings.warn(text, stacklevel=2)
-
-
-@contextmanager
-def progress_bar(
-    title: str, total: int | None, quiet: bool = False
-) -> Iterator[Callable[..., None]]:
-    """Show a bar on a terminal, and yield the function that advances it."""
-    console = Console(stderr=True)
-    count = "{task.completed:,.0f}" if total is None else ""
-    columns = TextColumn(title), BarColumn(), TaskProgressColumn(text_format_no_percentage=count)
-    disable = quiet or not console.is_terminal
-    with Progress(
-        *columns, TimeElapsedColumn(), console=console, transient=True, disable=disable
-    ) as bar:
-        yield functools.partial(bar.advance, bar.add_task(title, total=total))
-
-
 def explaining_errors(command: Callable[P, None]) -> Callable[P, None]:
     """Make a command show warnings and bad input as plain sentences, with no traceback."""
 
@@ -77,6 +58,8 @@ def explaining_errors(command: Callable[P, None]) -> Callable[P, None]:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             raise typer.Exit(141) from None
         except (ValueError, OSError, MemoryError) as error:
+            if stopping.requested.is_set():
+                raise KeyboardInterrupt from None
             note(_explanation(error), "Error")
             raise typer.Exit(1) from None
 
@@ -86,6 +69,9 @@ def explaining_errors(command: Callable[P, None]) -> Callable[P, None]:
 def _explanation(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return f"Out of memory. Use fewer rows, columns or vectors. {error}"
+    if isinstance(error, OSError) and error.errno in NO_ROOM:
+        place = error.filename or "Standard output, or the folder of temporary files (TMPDIR)"
+        return f"{place}: {error.strerror}. Make room there, or choose another place."
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     return str(error)

@@ -1,11 +1,16 @@
 """Arguments and options that several commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from leanmargin._data.files import check_writable, is_special
 from leanmargin.tables._reading import Hints
 
 
@@ -59,6 +64,41 @@ Dates = Annotated[
 Sheet = Annotated[str | None, typer.Option(help="The workbook's sheet.", rich_help_panel=_PANEL)]
 
 
+@dataclass(frozen=True)
+class Reading:
+    separator: Separator = None
+    encoding: Encoding = None
+    header_row: HeaderRow = None
+    decimal: Decimal = None
+    dates: Dates = None
+    sheet: Sheet = None
+
+    def hints(self, remembered: dict[str, Any] | None = None) -> Hints:
+        """`remembered` is a model file's `table`, which says how its training table was read."""
+        return hints_from(*vars(self).values())
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take a dataclass of options. Typer sees its fields in its place."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @functools.wraps(command)
+    def grouped(**given: Any) -> None:
+        made = {n: groups[n](**{field: given.pop(field) for field in members[n]}) for n in groups}
+        command(**given, **made)
+
+    flat = [
+        parameter.replace(kind=parameter.KEYWORD_ONLY)
+        for name in own
+        for parameter in members.get(name, {name: own[name]}).values()
+    ]
+    grouped.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    vars(grouped)["__signature__"] = inspect.Signature(flat)
+    return grouped
+
+
 def hints_from(
     separator: str | None,
     encoding: str | None,
@@ -90,10 +130,7 @@ def check_outputs(outputs: list[Path | None], inputs: list[Path]) -> None:
     """Refuse, before any work, an output that cannot be written or would destroy another file."""
     taken = {path.resolve() for path in inputs}
     for path in filter(None, outputs):
-        if path.resolve() in taken:
+        if path.resolve() in taken and not is_special(path):
             raise ValueError(f"Writing {path} would replace a file in use. Choose another name.")
-        if path.is_dir():
-            raise ValueError(f"{path} is a folder. Give the name of a file.")
-        if not path.resolve().parent.is_dir():
-            raise ValueError(f"The folder of {path} does not exist. Create it, or choose another.")
+        check_writable(path)
         taken.add(path.resolve())

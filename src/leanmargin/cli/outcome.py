@@ -5,37 +5,29 @@ from typing import Any
 
 from leanmargin._data.cells import quoted
 from leanmargin._data.notices import counted
-from leanmargin.cli.evaluation.other_tasks import figure_table, figures_json
-from leanmargin.cli.evaluation.wording import score_table, scores_json, verdict
+from leanmargin._evaluation.findings import Findings
+from leanmargin._evaluation.training import Trained
 from leanmargin.cli.messages import say, say_table, warnings_shown
-from leanmargin.cli.training import Compared, Trained
 
 MOST_NAMED = 40
+MOST_GROUPS = 12
 
 
-def print_outcome(
-    trained: Trained | Compared, output: Path | None, files: dict[str, Path | None]
-) -> None:
+def print_findings(findings: Findings, *more_tables: list[list[str]]) -> None:
+    for table in filter(None, [findings.table(), *more_tables, findings.group_table(MOST_GROUPS)]):
+        say()
+        say_table(table[0], table[1:])
+    say(f"\n{findings.verdict()}")
+
+
+def print_outcome(trained: Trained, output: Path | None, files: dict[str, Path | None]) -> None:
     say(trained.describe_data())
     if trained.data.selector:
-        say(f"Selected: {quoted(trained.data.features.columns, MOST_NAMED)}.")
-    if isinstance(trained, Trained):
-        validation = trained.validation
-        header, *rows = score_table(validation.scores, validation.linear_scores)
-        say(f"Scores are from {validation.method}.")
-        if trained.positive is not None:
-            say(trained.describe_operating_point())
-    else:
-        found = trained.comparison
-        header, *rows = figure_table(
-            found.scores, linear=found.linear_scores, constant=found.constant_scores
-        )
-        say(f"Scores are from {found.method}.")
-    say()
-    say_table(header, rows)
-    say()
-    if isinstance(trained, Trained):
-        say(verdict(trained.validation.scores))
+        say(f"Selected: {quoted(trained.encoder.feature_names_in_, MOST_NAMED)}.")
+    say(f"Scores are from {trained.validation.method}.")
+    if trained.positive is not None:
+        say(trained.describe_operating_point())
+    print_findings(trained.findings)
     say(f"Model: {trained.describe_model()}, fitted on all rows in {trained.fit_seconds:.2f} s.")
     if export := trained.document.table.get("export"):
         say(
@@ -48,32 +40,21 @@ def print_outcome(
             say(f"{title}: {path}")
 
 
-def _scores(trained: Trained | Compared) -> dict[str, Any]:
-    if isinstance(trained, Compared):
-        found = trained.comparison
-        return {
-            "validation": found.method,
-            "scores": figures_json(found.scores),
-            "linear_scores": figures_json(found.linear_scores),
-            "constant_scores": figures_json(found.constant_scores),
-        }
-    validation = trained.validation
-    return {
-        "classes": trained.estimator.classes_.tolist(),
+def as_dictionary(trained: Trained) -> dict[str, Any]:
+    data, validation = trained.data, trained.validation
+    classes = {
+        "classes": data.classes.tolist(),
         "positive": trained.positive,
         "threshold": validation.threshold,
-        "validation": validation.method,
-        "scores": scores_json(validation.scores),
-        "linear_scores": scores_json(validation.linear_scores),
     }
-
-
-def as_dictionary(trained: Trained | Compared) -> dict[str, Any]:
     return {
-        "rows": trained.data.n_rows,
-        "target": trained.data.roles.label_columns or trained.data.roles.target,
+        "rows": data.n_rows,
+        "target": data.roles.label_columns or data.roles.target,
         "columns": {column.name: column.kind for column in trained.encoder.columns_},
-        **_scores(trained),
+        **data.facts(),
+        **(classes if len(data.classes) else {}),
+        "validation": validation.method,
+        **trained.findings.as_json(),
         "vectors": trained.estimator.n_vectors_,
         "vectors_are_training_rows": trained.holds_records,
         "bytes": trained.n_bytes,

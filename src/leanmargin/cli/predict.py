@@ -1,26 +1,19 @@
 """leanmargin predict"""
 
-import csv
-import io
 import json
-import re
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import Annotated, Any
 
 import typer
 
-from leanmargin._data.cells import PLAIN_NUMBER, name_key, tidy
-from leanmargin._data.files import atomic_path
-from leanmargin._data.notices import note, printable
+from leanmargin._data.cells import name_key, tidy
+from leanmargin._data.notices import note
+from leanmargin._estimators.pipelines import to_predictor
+from leanmargin._evaluation.applying import Answers, apply_model, read_predictor, task_of
+from leanmargin._evaluation.roles import Kind
 from leanmargin.cli import options
-from leanmargin.cli.applying import Answers, apply_model, read_predictor, task_of
-from leanmargin.cli.targets import Kind
+from leanmargin.cli.writing import destination, write_csv
 from leanmargin.tables._reading import Table, open_table
-
-_FORMULA = re.compile(r"\s*[=+\-@].", re.DOTALL)
 
 
 def predict(
@@ -39,21 +32,16 @@ def predict(
         ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False,
-    separator: options.Separator = None,
-    encoding: options.Encoding = None,
-    header_row: options.HeaderRow = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: options.Reading,
 ) -> None:
     """Predict each row of a table, in order, as CSV. The table may be larger than memory."""
     options.check_outputs([output], [model, table])
     document = read_predictor(model)
-    task = task_of(document.model)
+    task = task_of(to_predictor(document.model).head)
     if probabilities and task is Kind.REGRESSION:
         raise ValueError("A regressor has no probabilities. Leave out --probabilities.")
-    hints = options.hints_from(separator, encoding, header_row, decimal, dates, sheet)
-    with open_table(table, hints) as opened, destination(output) as stream:
+    with open_table(table, reading.hints(document.table)) as opened, destination(output) as stream:
         carried = _identifier(opened, identifier, document.table.get("id"))
         classes = document.model.classes_.tolist() if probabilities else []
         header = ["prediction"]
@@ -93,25 +81,3 @@ def _rows(answers: Answers, carried: list[str], probabilities: bool) -> list[Any
 
 def _as_given(cell: Any) -> str:
     return cell.strip() if isinstance(cell, str) else tidy(cell)
-
-
-def write_csv(stream: TextIO, rows: list[Any]) -> None:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
-    stream.write(printable(text.getvalue()) if stream.isatty() else text.getvalue())
-
-
-def _inert(cell: Any) -> Any:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    if isinstance(cell, str) and _FORMULA.match(cell) and not PLAIN_NUMBER.fullmatch(cell):
-        return f"'{cell}"
-    return cell
-
-
-@contextmanager
-def destination(output: Path | None) -> Iterator[TextIO]:
-    if output is None:
-        yield sys.stdout
-    else:
-        with atomic_path(output) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
-            yield stream

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from leanmargin._data.arrays import Array
-from leanmargin.cli.dataset import Dataset
-from leanmargin.cli.predict import destination, write_csv
-from leanmargin.cli.targets import Kind
+from leanmargin._evaluation.dataset import Dataset
+from leanmargin._evaluation.roles import Kind
+from leanmargin.cli.writing import destination, write_csv
 
 
 def write_recheck(data: Dataset, membership: Array, path: Path) -> None:

@@ -8,16 +8,17 @@ import typer
 
 from leanmargin import LeastSquaresMCMClassifier, MCMClassifier, MCMFeatureSelector, MCMRegressor
 from leanmargin._estimators.inputs import check_parameters
+from leanmargin._evaluation.dataset import read_dataset
+from leanmargin._evaluation.long_fit import spool_for
+from leanmargin._evaluation.operating_point import Goal, Metric
+from leanmargin._evaluation.recipe import Recipe
+from leanmargin._evaluation.roles import Kind, Roles
+from leanmargin._evaluation.training import train_model
 from leanmargin.cli import options
 from leanmargin.cli.budget import Budget
-from leanmargin.cli.dataset import Roles, read_dataset
-from leanmargin.cli.evaluation.operating_point import Goal, Metric
-from leanmargin.cli.long_fit import spool_for
-from leanmargin.cli.messages import say_json, warn
+from leanmargin.cli.messages import say_json, warn, warnings_shown
 from leanmargin.cli.outcome import as_dictionary, print_outcome
 from leanmargin.cli.recheck import write_recheck
-from leanmargin.cli.targets import Kind
-from leanmargin.cli.training import Compared, Trained, train_model, train_other_task
 from leanmargin.storage._document import write
 from leanmargin.tables._reading import open_table
 
@@ -105,18 +106,14 @@ def train(
     max_iter: Annotated[int | None, _setting("The most steps in a run of the solver.")] = None,
     seed: Annotated[int, _setting("Seeds the splits and the fit.")] = 0,
     verbose: Annotated[bool, _setting("Show the solver's progress.", "--verbose")] = False,
-    separator: options.Separator = None,
-    encoding: options.Encoding = None,
-    header_row: options.HeaderRow = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: options.Reading,
 ) -> None:
     """Train a model on a table, and say how well it does on rows that it has not seen."""
     options.check_outputs([output, report, recheck], [table])
-    if task is not Kind.CLASSIFICATION and (report or positive or metric or sensitivity):
+    if task is not Kind.CLASSIFICATION and (positive or metric or sensitivity):
         raise ValueError(
-            f"--report, --positive, --metric and --sensitivity are not for {task}. Leave them out."
+            f"--positive, --metric and --sensitivity are not for {task}. Leave them out."
         )
     if recheck and (membership or "none").lower() == "none":
         raise ValueError("--recheck ranks the rows by their memberships. Add --membership auto.")
@@ -149,21 +146,16 @@ def train(
     roles = Roles(
         target, drop or (), categorical or (), weight, identifier, group, order_by, keep_case, task
     )
-    hints = options.hints_from(separator, encoding, header_row, decimal, dates, sheet)
     in_memory = {
         "--task multilabel": task is Kind.MULTILABEL,
         "--recheck": recheck,
         "--max-bytes": max_bytes,
         "--least-squares": least_squares,
     }
-    trained: Trained | Compared
     with spool_for(estimator, " and ".join(filter(in_memory.get, in_memory)), scheduler) as spool:
-        with open_table(table, hints) as opened:
+        with open_table(table, reading.hints()) as opened:
             data = replace(read_dataset(opened, roles, spool), selector=selector)
-        if task is Kind.CLASSIFICATION:
-            trained = train_model(data, estimator, positive, goal, seed, budget)
-        else:
-            trained = train_other_task(data, estimator, seed, budget)
+        trained = train_model(data, Recipe(estimator, seed, budget, positive, goal))
     if trained.holds_records:
         warn(
             "The model's vectors are training rows, so the model file and the report hold real "
@@ -173,10 +165,11 @@ def train(
         write(trained.document, output)
     if recheck:
         write_recheck(data, trained.estimator.membership_, recheck)
-    if report and isinstance(trained, Trained):
-        from leanmargin.cli.report import write_report  # Matplotlib is slow to import
+    if report:
+        from leanmargin._evaluation.report import write_report  # Matplotlib is slow to import
 
-        write_report(trained, "standard input" if str(table) == "-" else table.name, report)
+        name = "standard input" if str(table) == "-" else table.name
+        write_report(trained, name, warnings_shown, report)
     if as_json:
         say_json(as_dictionary(trained))
     else:

@@ -1,5 +1,5 @@
 """The report: one page that needs no other file, no script and no network."""
 
-from leanmargin.cli.report.page import write_report
+from leanmargin._evaluation.report.page import write_report
 
 __all__ = ["write_report"]

@@ -10,41 +10,44 @@ import pandas as pd
 from sklearn.metrics import multilabel_confusion_matrix
 
 from leanmargin._data.arrays import Array
+from leanmargin._data.columns import checked_values
 from leanmargin._data.files import atomic_path
 from leanmargin._data.notices import printable
-from leanmargin.cli.evaluation.wording import score_table, verdict
-from leanmargin.cli.messages import warnings_shown
-from leanmargin.cli.report.figures import draw_figures
-from leanmargin.cli.training import Trained
+from leanmargin._estimators.pipelines import to_predictor
+from leanmargin._evaluation.report.figures import as_address, pictures
+from leanmargin._evaluation.roles import Kind
+from leanmargin._evaluation.training import Trained
+from leanmargin._model.encoding import Input
+from leanmargin._model.importance import importances
 
 MAX_CLASSES = 30
 MAX_COLUMNS = 15
 MAX_VECTORS = 24
 VECTORS_ACROSS = 8
 MAX_DOUBTFUL = 12
+MAX_GROUPS = 30
+ROUNDING = 1e-6  # of a column's range
 
 
-def write_report(trained: Trained, table_name: str, path: Path) -> None:
+def write_report(trained: Trained, table_name: str, warnings: list[str], path: Path) -> None:
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    validation, classifier = trained.validation, trained.estimator
-    importances = _importances(trained)
+    shares = _importances(trained)
     page = environment.from_string(template).render(
         trained=trained,
         table_name=table_name,
-        classes=classifier.classes_.tolist(),
-        verdict=verdict(validation.scores),
-        warnings=warnings_shown,
-        scores=score_table(validation.scores, validation.linear_scores),
+        classes=trained.data.classes.tolist(),
+        warnings=warnings,
+        groups=trained.findings.group_table(MAX_GROUPS),
         confusion=_confusion(trained),
         per_class=_per_class(trained),
-        figures=draw_figures(trained),
-        importances=list(importances[importances > 0].head(MAX_COLUMNS).items()),
-        vectors=_vectors(trained, list(importances.index[:MAX_COLUMNS])),
+        pictures=[(picture, as_address(picture)) for picture in pictures(trained)],
+        importances=list(shares[shares > 0].head(MAX_COLUMNS).items()),
+        vectors=_vectors(trained, list(shares.index[:MAX_COLUMNS])),
         most_vectors=MAX_VECTORS,
         doubtful=_doubtful_rows(trained),
     )
@@ -62,15 +65,15 @@ def _confusion(trained: Trained) -> list[list[tuple[str, float]]]:
 
 def _per_class(trained: Trained) -> list[list[str]]:
     """Return a header, then each class's scores against the rest."""
-    rounds, classes = trained.validation.rounds, trained.estimator.classes_
-    if len(classes) == 2:
+    data = trained.data
+    classes = data.roles.label_columns or data.classes
+    if trained.positive is not None or not len(classes):
         return []
-    indices = np.arange(len(classes))
     tables = sum(
         multilabel_confusion_matrix(
-            one.truth, one.predicted, sample_weight=one.weights, labels=indices
+            one.truth, one.predicted, sample_weight=one.weights, labels=np.arange(len(classes))
         )
-        for one in rounds
+        for one in trained.validation.rounds
     )
     cleared, alarms, missed, hits = np.reshape(tables, (-1, 4)).T
     ratios = {
@@ -82,47 +85,73 @@ def _per_class(trained: Trained) -> list[list[str]]:
         (name, [f"{a / (a + b):.1%}" if a + b > 0 else "-" for a, b in zip(*parts, strict=True)])
         for name, parts in ratios.items()
     ]
-    return _as_rows([("Class", classes), *columns])
+    return _as_rows([("Label" if data.roles.label_columns else "Class", classes), *columns])
 
 
 def _importances(trained: Trained) -> pd.Series:
     """Return each column's importance, the largest first."""
-    encoder, shares = trained.encoder, trained.estimator.feature_importances_
-    totals = [shares[own].sum() for own in encoder.feature_slices()]
-    return pd.Series(totals, encoder.feature_names_in_).sort_values(ascending=False, kind="stable")
+    data, predictor = trained.data, to_predictor(trained.model)
+    weights = np.ones(len(data.labels)) if data.weights is None else data.weights
+    shares = importances(predictor, predictor.encoding.raw_rows(data.features), weights)
+    ranked = pd.Series(shares, trained.encoder.feature_names_in_)
+    return ranked.sort_values(ascending=False, kind="stable")
 
 
 def _vectors(trained: Trained, columns: list[str]) -> list[list[list[str]]]:
     """Return the weightiest vectors in the table's own units, side by side in page-wide tables."""
-    model = trained.estimator
+    model, classes = trained.estimator, getattr(trained.estimator, "classes_", ())
     if not model.n_vectors_:
         return []
-    weights = model.vector_weights_
-    if len(weights) == 1:
-        weights = np.vstack([-weights, weights])
+    weights = np.atleast_2d(model.vector_weights_)
     order = np.argsort(-np.abs(weights).max(axis=0), kind="stable")[:MAX_VECTORS]
-    strongest = (weights if len(model.classes_) == 2 else np.abs(weights)).argmax(axis=0)[order]
-    table = {"Weight": weights[strongest, order], "On the class": model.classes_[strongest]}
+    strongest = np.abs(weights).argmax(axis=0)[order]
+    table = {"Weight": weights[strongest, order]}
+    if len(weights) == 1 and len(classes):
+        table = {"Weight": np.abs(table["Weight"]), "On": classes[1 * (table["Weight"] > 0)]}
+    elif len(classes):
+        table["On"] = classes[strongest]
     if trained.holds_records:
         table = _row_names(trained, model.support_[order]) | table
     values = trained.encoder.inverse_transform(model.vectors_[order])
-    numbers = ("Vector", range(1, len(order) + 1))
-    header, *rows = _as_rows([numbers, *table.items(), *values[columns].items()])
+    marked = [(name, _marked(trained, values[name])) for name in columns]
+    header, *rows = _as_rows([("Vector", range(1, len(order) + 1)), *table.items(), *marked])
     parts = (rows[start : start + VECTORS_ACROSS] for start in range(0, len(rows), VECTORS_ACROSS))
     return [[list(line) for line in zip(header, *part, strict=True)] for part in parts]
+
+
+def _marked(trained: Trained, values: pd.Series) -> list[Any]:
+    """In place of a value beyond every row, such as a negative age, name the end that it passes."""
+    if values.dtype.kind not in "fM":
+        return list(values)
+    kind: Any = "date" if values.dtype.kind == "M" else "number"
+    own, seen = (checked_values(c, kind) for c in (values, trained.data.features[values.name]))
+    low, high = np.nanmin(seen), np.nanmax(seen)
+    ends = Input("", kind == "date").decode(np.array([low, high]))
+    below, above = (
+        f"{sign} {_shown(end)}" for sign, end in zip("<>", pd.Series(ends), strict=True)
+    )
+    slack = ROUNDING * (high - low)
+    return [
+        below if number < low - slack else above if number > high + slack else value
+        for number, value in zip(own, values, strict=True)
+    ]
 
 
 def _doubtful_rows(trained: Trained) -> list[list[str]]:
     """Return a header, then each class's rows of lowest membership."""
     model, data = trained.estimator, trained.data
-    if model.membership is None:
+    if getattr(model, "membership", None) is None or data.spool is not None:
         return []
     counted = np.ones(len(data.labels), bool) if data.weights is None else data.weights > 0
     ranked = np.argsort(model.membership_, kind="stable")
     ranked = ranked[counted[ranked]]
-    each = max(1, MAX_DOUBTFUL // len(model.classes_))
-    rows = np.concatenate([ranked[data.labels[ranked] == label][:each] for label in model.classes_])
-    table = {"Label": data.labels[rows], "Membership": model.membership_[rows].round(3)}
+    if data.roles.task is Kind.CLASSIFICATION:
+        each = max(1, MAX_DOUBTFUL // len(data.classes))
+        rows = np.concatenate([ranked[data.labels[ranked] == one][:each] for one in data.classes])
+    else:
+        rows = ranked[:MAX_DOUBTFUL]
+    table = {} if data.roles.label_columns else {"Label": data.labels[rows]}
+    table["Membership"] = model.membership_[rows].round(3)
     return _as_rows([*_row_names(trained, rows).items(), *table.items()])
 
 

@@ -1,16 +1,20 @@
 """Which rows train and which test, by the table's size, groups and time."""
 
+from __future__ import annotations
+
 import warnings
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold
 
 from leanmargin._data.arrays import Array
-from leanmargin.cli.dataset import Dataset
-from leanmargin.cli.targets import Kind
+from leanmargin._evaluation.roles import Kind
+
+if TYPE_CHECKING:
+    from leanmargin._evaluation.dataset import Dataset
 
 FOLDS = 5
 REPEATS = 3

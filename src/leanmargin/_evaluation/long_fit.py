@@ -1,26 +1,30 @@
 """The final fit on a spooled table: encode every row to disk, then fit here or on a cluster."""
 
+import gc
 import tempfile
-import time
+import traceback
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from leanmargin._data import cells
 from leanmargin._data.arrays import Array
 from leanmargin._data.notices import counted, note
 from leanmargin._estimators.large import streaming_remedy
-from leanmargin.cli.dataset import Dataset, checked_weights, group_keys, read_times
-from leanmargin.cli.evaluation.splits import TIME_BLOCKS
-from leanmargin.cli.messages import progress_bar, warn
-from leanmargin.cli.spool import Spool
-from leanmargin.cli.targets import Kind, read_quantities
+from leanmargin._evaluation.dataset import Dataset
+from leanmargin._evaluation.feedback import progress_bar, warn
+from leanmargin._evaluation.roles import Kind, checked_weights, group_keys, read_times
+from leanmargin._evaluation.splits import TIME_BLOCKS
+from leanmargin._evaluation.spool import Spool
+from leanmargin._evaluation.targets import read_quantities
 from leanmargin.tables import TableEncoder
 
 ENCODED_VALUES = 2**22  # at a time: categories can make a batch far wider
@@ -40,7 +44,14 @@ def spool_for(estimator: Any, in_memory_flag: str, scheduler: str | None) -> Ite
     with ExitStack() as stack:
         cluster = stack.enter_context(_connect(scheduler)) if scheduler else None
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        yield None if in_memory_flag else Spool(folder, cluster)
+        try:
+            yield None if in_memory_flag else Spool(folder, cluster)
+        except BaseException as error:
+            # Its frames hold the mapped files, which Windows cannot delete until they are closed.
+            traceback.clear_frames(error.__traceback__)
+            raise
+        finally:
+            gc.collect()
 
 
 def _connect(address: str) -> Any:
@@ -56,20 +67,25 @@ def _connect(address: str) -> Any:
         ) from error
 
 
-def fit_spooled(
-    estimator: Any, encoder: TableEncoder, data: Dataset, spool: Spool
-) -> tuple[Any, float]:
-    """Return a copy of the estimator fitted on all the rows, and the seconds that took."""
-    columns, fitted = _encode_to_disk(encoder, data, spool), clone(estimator)
-    start = time.perf_counter()
-    with progress_bar("Fitting all rows", 1, quiet=estimator.verbose):
-        if spool.cluster is None:
-            fitted.fit(**columns)
-        else:
-            _fit_on_cluster(fitted, columns, spool.cluster)
+def fit_spooled(estimator: Any, data: Dataset, spool: Spool) -> Pipeline:
+    """Fit an encoder on the sample, and a copy of the estimator on all the rows."""
+    data = data.narrowed(np.arange(len(data.labels)))
+    encoder, fitted = clone(data.encoder).fit(data.features), clone(estimator)
+    columns = _encode_to_disk(encoder, data, spool)
+    if spool.cluster is None:
+        fitted.fit(**columns)
+    else:
+        _fit_on_cluster(fitted, columns, spool.cluster)
     if data.roles.task is Kind.CLASSIFICATION:
-        fitted.classes_ = np.unique(data.labels)[fitted.classes_]
-    return fitted, time.perf_counter() - start
+        name_classes(fitted, data.classes[fitted.classes_])
+    return Pipeline([("table", encoder), ("mcm", fitted)])
+
+
+def name_classes(estimator: Any, names: Array) -> None:
+    """Give names to the classes or labels that a fit knew by their positions."""
+    estimator.classes_ = names
+    if stored := vars(estimator).get("predictor_"):
+        estimator.predictor_ = replace(stored, head=replace(stored.head, classes=names))
 
 
 def _encode_to_disk(encoder: TableEncoder, data: Dataset, spool: Spool) -> dict[str, Array]:
@@ -107,9 +123,7 @@ def _encoded(rows: pd.DataFrame, encoder: TableEncoder, data: Dataset) -> dict[s
     else:
         # Indices take two bytes a row, however long the labels are.
         fold = not roles.keep_case
-        known = pd.Index(
-            [cells.category_key(label, fold) for label in np.unique(data.labels).tolist()]
-        )
+        known = pd.Index([cells.category_key(label, fold) for label in data.classes.tolist()])
         columns["y"] = known.get_indexer(cells.category_keys(rows[roles.target], fold)).astype(
             np.int16
         )

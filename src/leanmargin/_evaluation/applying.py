@@ -1,0 +1,121 @@
+"""Running a saved model over a table, a batch of rows at a time."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from leanmargin import MCMForecaster
+from leanmargin._data.arrays import Array
+from leanmargin._data.cells import quoted
+from leanmargin._data.notices import counted
+from leanmargin._estimators.pipelines import to_predictor
+from leanmargin._evaluation.feedback import warn
+from leanmargin._evaluation.roles import Kind
+from leanmargin._model.encoding import Encoding, unnamed
+from leanmargin._model.head import Head, Output
+from leanmargin._model.predictor import Predictor
+from leanmargin.storage._document import Document, read
+from leanmargin.tables._reading import Table
+
+FEATURES_AT_ONCE = 4_000_000
+SCORES_AT_ONCE = 500_000  # fewer, since each may become a Python number and then text
+
+
+@dataclass(frozen=True)
+class Answers:
+    rows: pd.DataFrame
+    labels: Array
+    chances: Array
+
+
+def read_predictor(path: Path) -> Document:
+    """Read a model file, unless it holds something that does not predict from rows."""
+    document = read(path)
+    if isinstance(document.model, MCMForecaster):
+        raise ValueError(f"{path} is a forecaster. Use `leanmargin forecast TABLE --model MODEL`.")
+    if not hasattr(document.model, "predict"):
+        raise ValueError(f"{path} only selects columns. Save a Pipeline that ends in a classifier.")
+    return document
+
+
+def task_of(head: Head) -> Kind:
+    others = {Output.LABELS: Kind.MULTILABEL, Output.VALUE: Kind.REGRESSION}
+    return others.get(head.output, Kind.CLASSIFICATION)
+
+
+def apply_model(
+    model: Any, table: Table, verbatim: Sequence[str] = (), values: Sequence[str] = ()
+) -> Iterator[Answers]:
+    """Yield answers in row order. `verbatim` and `values` name further columns to carry along."""
+    predictor = to_predictor(model)
+    names = [entry.name for entry in predictor.encoding.inputs]
+    if names != unnamed(len(names)) or hasattr(model, "feature_names_in_"):
+        columns = table.match(names)
+    elif len(columns := [n for n in table.names if n not in (*verbatim, *values)]) != len(names):
+        raise ValueError(
+            f"The model was fitted on {len(names)} unnamed columns, and the table has "
+            f"{len(columns)}. Give it just those columns, in their order."
+        )
+    n_scores = 1 if predictor.head.classes is None else len(predictor.head.classes)
+    n_features = len(predictor.encoding.features)
+    step = max(1, min(FEATURES_AT_ONCE // n_features, SCORES_AT_ONCE // n_scores))
+    for batch, X in _raw_batches(predictor.encoding, table, columns, verbatim, values):
+        for start in range(0, len(batch), step):
+            rows = batch.iloc[start : start + step]
+            yield Answers(rows, *answer(predictor, X[start : start + step], rows.index))
+
+
+def answer(predictor: Predictor, X: Array, row_numbers: pd.Index) -> tuple[Array, Array]:
+    """Return each row's answer, and its probabilities if the model has any."""
+    with np.errstate(all="ignore"):
+        scores = predictor.scores(X)
+    if (failed := ~np.isfinite(scores).all(axis=1)).any():
+        cause = "a number is too large for it. Correct or delete it"
+        if np.isnan(X[failed]).any() and all(f.fill is None for f in predictor.encoding.features):
+            cause = "a value is missing. Fill it in, or save a Pipeline with an imputer"
+        raise ValueError(f"The model cannot score row {quoted(row_numbers[failed])}: {cause}.")
+    head = predictor.head
+    return head.answers(scores), scores[:, :0] if head.slopes is None else head.probabilities(
+        scores
+    )
+
+
+def class_positions(classes: Array, answers: Array) -> Array:
+    """Return each answer's position among the classes, or -1 for "unknown"."""
+    return np.asarray(pd.Index(classes).get_indexer(answers))
+
+
+def _raw_batches(
+    encoding: Encoding,
+    table: Table,
+    columns: list[str],
+    verbatim: Sequence[str],
+    values: Sequence[str],
+) -> Iterator[tuple[pd.DataFrame, Array]]:
+    """Yield each batch with the numbers that the model takes, then warn of what looked wrong."""
+    inputs = dict(zip(columns, encoding.inputs, strict=True))
+    categories = {name: entry.categories for name, entry in inputs.items() if entry.categories}
+    measured = [name for name in columns if name not in categories]
+    unknown: Counter[str] = Counter()
+    is_empty = np.ones(len(columns), bool)
+    for batch in table.batches([*measured, *values], [*categories, *verbatim]):
+        for name, column in categories.items():
+            unknown[name] += int(column.is_unknown(batch[name]).sum())
+        X = encoding.raw_rows(batch[columns].set_axis([e.name for e in inputs.values()], axis=1))
+        is_empty &= np.isnan(X).all(axis=0)
+        yield batch, X
+    for name, count in (+unknown).items():
+        warn(
+            f"In {counted(count, 'row')}, {name!r} has a category that was rare or absent in "
+            f"training. Those rows were still predicted."
+        )
+    if is_empty.any():
+        warn(
+            f"{quoted(np.array(columns)[is_empty].tolist())} is empty in every row, so the "
+            f"predictions do without it. Check that the table was saved in full."
+        )

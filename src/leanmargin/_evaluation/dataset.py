@@ -1,0 +1,165 @@
+"""From a table to training data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from leanmargin import MCMFeatureSelector
+from leanmargin._data import cells
+from leanmargin._data.arrays import Array
+from leanmargin._evaluation.feedback import warn
+from leanmargin._evaluation.recipe import Recipe
+from leanmargin._evaluation.roles import (
+    Kind,
+    Roles,
+    read_groups,
+    read_times,
+    read_weights,
+    resolve_roles,
+)
+from leanmargin._evaluation.screening import GROUP_ADVICE, useful_features
+from leanmargin._evaluation.splits import Plan, internal_groups, plan_splits
+from leanmargin._evaluation.spool import Spool
+from leanmargin._evaluation.targets import (
+    labelled_rows,
+    read_indicators,
+    read_labels,
+    read_quantities,
+)
+from leanmargin.tables import TableEncoder
+from leanmargin.tables._reading import Table
+
+
+class Picture(NamedTuple):
+    """A section of the report. `draw` takes a Matplotlib axis."""
+
+    title: str
+    draw: Callable[[Any], object]
+    caption: str
+    is_wide: bool = False
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A table's rows, ready to be split and fitted. Other kinds of data override the methods.
+
+    Attributes:
+        features: Indexed by row number.
+        labels: Or quantities, or an indicator matrix.
+        encoder: Not fitted. It knows which columns are categories.
+        groups: Positions in `group_names`.
+        selector: Not fitted.
+        spool: All the rows, if these may be only a sample.
+    """
+
+    features: pd.DataFrame
+    labels: Array
+    encoder: TableEncoder
+    roles: Roles
+    weights: Array | None = None
+    identifiers: Array | None = None
+    groups: Array | None = None
+    group_names: Array | None = None
+    times: Array | None = None
+    selector: MCMFeatureSelector | None = None
+    spool: Spool | None = None
+
+    noun: ClassVar[str] = "row"
+
+    @property
+    def n_rows(self) -> int:
+        return self.spool.n_rows if self.spool and self.spool.is_sampled else len(self.labels)
+
+    @cached_property
+    def classes(self) -> Array:
+        """The distinct labels; none for a quantity or for several labels to a row."""
+        return np.unique(self.labels if self.roles.task is Kind.CLASSIFICATION else [])
+
+    def plan(self, seed: int, needs_folds: bool) -> Plan:
+        return plan_splits(self, seed, needs_folds)
+
+    def fit(self, recipe: Recipe, rows: Array) -> Pipeline:
+        """Return a model that has seen only these rows, and predicts from `features`."""
+        data = self.narrowed(rows)
+        encoder = clone(data.encoder)
+        X = encoder.fit_transform(data.features.iloc[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        fitted = recipe.fit(encoder, X, self.labels[rows], weights, internal_groups(self, rows))
+        return Pipeline([("table", encoder), ("mcm", fitted)])
+
+    def packaged(self, model: Pipeline) -> Pipeline:
+        """Return the Pipeline to save, which predicts from what the user's file holds."""
+        return model
+
+    def facts(self) -> dict[str, Any]:
+        """Return what the model file should remember of this data, beside its roles."""
+        return {}
+
+    def pictures(self, rows: Array, truth: Array, predicted: Array) -> list[Picture]:
+        """Return further sections for the report, given the held-out rows' labels."""
+        return []
+
+    def narrowed(self, rows: Array) -> Self:
+        """Keep the columns that the selector chooses from these rows, if there is one."""
+        if self.selector is None:
+            return self
+        encoder = clone(self.encoder)
+        X = encoder.fit_transform(self.features.iloc[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        chosen = clone(self.selector).fit(X, self.labels[rows], weights).get_support()
+        if not chosen.any():
+            raise ValueError("No column tells the classes apart. Leave out --select.")
+        features = self.features.loc[:, [chosen[own].any() for own in encoder.feature_slices()]]
+        categorical = [name for name in encoder.categorical if name in features]
+        encoder = clone(self.encoder).set_params(categorical=categorical)
+        return replace(self, features=features, encoder=encoder)
+
+
+def read_dataset(table: Table, asked: Roles, spool: Spool | None = None) -> Dataset:
+    roles = resolve_roles(table, asked)
+    assert roles.target is not None
+    labelling = [name for name in (roles.identifier, roles.group) if name]
+    numeric = [name for name in (roles.weight, roles.order_by) if name]
+    is_quantity = roles.task is Kind.REGRESSION
+    (numeric if is_quantity else labelling).extend(roles.label_columns or [roles.target])
+    taken = {*labelling, *numeric, *roles.drop}
+    names = [name for name in table.names if name not in taken]
+    codes = set(roles.categorical)
+    values = [*(name for name in names if name not in codes), *numeric]
+    verbatim = [*labelling, *(name for name in names if name in codes)]
+    if spool is None:
+        frame = table.read(values, verbatim)
+    else:
+        frame = spool.read(table.batches(values, verbatim), None if is_quantity else roles.target)
+    if roles.label_columns:
+        labels = read_indicators(frame[list(roles.label_columns)])
+    else:
+        frame = labelled_rows(frame, roles.target)
+        column = frame[roles.target]
+        labels = read_quantities(column) if is_quantity else read_labels(column, roles.keep_case)
+    features, encoder = useful_features(frame[names], roles)
+
+    identifiers = None
+    if roles.identifier:
+        identifiers = cells.each_distinct(frame[roles.identifier], cells.tidy, object)
+        if not roles.group and pd.Series(identifiers[identifiers != ""]).duplicated().any():
+            warn(f"Values of {roles.identifier!r} repeat. {GROUP_ADVICE}")
+    groups, group_names = read_groups(frame[roles.group]) if roles.group else (None, None)
+    return Dataset(
+        features,
+        labels,
+        encoder,
+        roles,
+        weights=read_weights(frame[roles.weight]) if roles.weight else None,
+        identifiers=identifiers,
+        groups=groups,
+        group_names=group_names,
+        times=read_times(frame[roles.order_by]) if roles.order_by else None,
+        spool=spool if spool and spool.is_used else None,
+    )

@@ -1,0 +1,83 @@
+"""Scoring a saved model on a table of labelled rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from leanmargin._estimators.pipelines import to_predictor
+from leanmargin._evaluation.applying import apply_model, class_positions, task_of
+from leanmargin._evaluation.findings import Findings, scores_by_group
+from leanmargin._evaluation.measures import Predictions
+from leanmargin._evaluation.roles import Kind, label_columns, read_groups, read_weights
+from leanmargin._evaluation.scores import score
+from leanmargin._evaluation.targets import (
+    labelled_rows,
+    positive_index,
+    read_indicators,
+    read_quantities,
+    true_classes,
+)
+from leanmargin.storage._document import Document
+from leanmargin.tables._reading import Table
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    n_rows: int
+    targets: list[str]
+    classes: list[Any]  # the model's, then any that only the table has
+    positive: Any
+    findings: Findings
+
+
+def evaluate_model(
+    document: Document, table: Table, target: str | None, weight: str | None, group: str | None
+) -> Evaluated:
+    head = to_predictor(document.model).head
+    task = task_of(head)
+    targets = _target_columns(table, target or document.table.get("target"), task)
+    weight, group = weight and table.find(weight), group and table.find(group)
+    verbatim, values = [*filter(None, [group])], [*filter(None, [weight])]
+    (values if task is Kind.REGRESSION else verbatim).extend(targets)
+    parts = [
+        (answers.rows[list({*verbatim, *values})].copy(), answers.labels, answers.chances)
+        for answers in apply_model(document.model, table, verbatim, values)
+    ]
+    rows = pd.concat(part[0] for part in parts)
+    kept = np.ones(len(rows), bool)
+    if task is not Kind.MULTILABEL:
+        kept = rows.index.isin(labelled_rows(rows, targets[0]).index)
+    predicted, chances = (np.concatenate([part[i] for part in parts])[kept] for i in (1, 2))
+    rows, labels, positive = rows[kept], [], None
+
+    if task is Kind.REGRESSION:
+        truth = read_quantities(rows[targets[0]])
+    elif task is Kind.MULTILABEL:
+        truth = read_indicators(rows[targets])
+        if truth.shape != predicted.shape:
+            raise ValueError(
+                f"The model has {predicted.shape[1]} labels. Name as many in --target."
+            )
+    else:
+        assert head.classes is not None
+        truth, others = true_classes(rows[targets[0]], head.classes)
+        labels, counts = [*head.classes.tolist(), *others], np.bincount(truth, minlength=2)
+        positive = positive_index(np.array(labels), document.table.get("positive"), counts)
+        predicted = class_positions(head.classes, predicted)
+    weights = read_weights(rows[weight]) if weight else np.ones(len(rows))
+    units, names = read_groups(rows[group]) if group else (np.arange(len(rows)), None)
+    rounds = [Predictions(truth, predicted, chances, weights, units)]
+    scores = score(rounds, len(labels), positive, task)
+    findings = Findings(scores, {}, scores_by_group(rounds, scores, names), bool(head.cut))
+    label = None if positive is None else labels[positive]
+    return Evaluated(len(rows), targets, labels, label, findings)
+
+
+def _target_columns(table: Table, wanted: str | list[str] | None, task: Kind) -> list[str]:
+    if wanted is None:
+        raise ValueError("The model file does not name the column of labels. Give --target.")
+    if not isinstance(wanted, str):
+        return table.match(wanted)
+    return label_columns(table, wanted) if task is Kind.MULTILABEL else [table.find(wanted)]

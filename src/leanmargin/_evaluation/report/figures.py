@@ -1,0 +1,220 @@
+"""The report's pictures, each an SVG image inside its own address."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+from scipy.special import betaincinv
+from sklearn.metrics import precision_recall_curve, roc_curve
+
+from leanmargin._data.arrays import Array
+from leanmargin._evaluation.dataset import Picture
+from leanmargin._evaluation.roles import Kind
+from leanmargin._evaluation.training import Trained
+from leanmargin.plots import literal, plot_margins, plot_size_curve
+
+MAX_CURVES = 10
+MAX_POINTS = 1_500  # each is an element of the page
+MAX_MARGINS = 20_000
+MAX_BINS = 10
+RARE = 0.15  # below this rate, even axes crowd most probabilities into a corner
+
+_STYLE: Any = {
+    "svg.fonttype": "none",  # the browser has letters that Matplotlib's font lacks
+    "svg.hashsalt": "leanmargin",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.fontsize": 9,
+}
+_GUIDE: Any = {"color": "0.5", "linewidth": 1, "linestyle": "dashed", "zorder": 1}
+
+
+def pictures(trained: Trained) -> Iterator[Picture]:
+    data, estimator, first = trained.data, trained.estimator, trained.validation.rounds[0]
+    if len(data.classes):
+        labels = np.append(data.classes.astype(object), "unknown")
+        yield from data.pictures(
+            trained.validation.tested, labels[first.truth], labels[first.predicted]
+        )
+    if data.roles.task is Kind.REGRESSION:
+        yield Picture(
+            "Predicted against true",
+            partial(_against_truth, trained),
+            "Held-out rows. A perfect model puts them all on the dashed line.",
+        )
+        yield Picture(
+            "Residuals",
+            partial(_residuals, trained),
+            "An even band is good. A bend is a pattern that the model missed, and a fan means "
+            "that some predictions are less sure than others.",
+        )
+    else:
+        yield from _ranking_pictures(trained)
+    if hasattr(estimator, "size_curve_"):
+        yield Picture(
+            "Score against size",
+            lambda ax: plot_size_curve(estimator, ax=ax),
+            "The sizes that the final fit tried. These rows chose the size, so quote the scores "
+            "above, not this curve.",
+        )
+    if data.roles.task is Kind.CLASSIFICATION:
+        rows = slice(None, None, 1 + len(data.labels) // MAX_MARGINS)
+        X = trained.encoder.transform(data.features[rows])
+        yield Picture(
+            "Margins",
+            lambda ax: plot_margins(estimator, X, data.labels[rows], ax=ax),
+            "The fit presses the training rows' margins between 1 and h. A small h is the "
+            "method's measure of simplicity; it is no promise of accuracy.",
+        )
+
+
+def as_address(picture: Picture) -> str:
+    svg = io.BytesIO()
+    with mpl.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
+        figure = Figure(figsize=(9.9 if picture.is_wide else 4.8, 3.5), layout="constrained")
+        picture.draw(figure.subplots())
+        figure.savefig(svg, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+
+
+def _ranking_pictures(trained: Trained) -> Iterator[Picture]:
+    each = "" if trained.positive is not None else " Each class is set against the rest."
+    yield Picture(
+        "Finding against false alarms (ROC)",
+        partial(_roc, trained),
+        f"Each point on a curve is one threshold. Toward the top left is better.{each}",
+    )
+    yield Picture(
+        "How many alarms are right (precision and recall)",
+        partial(_precision_recall, trained),
+        "Toward the top right is better. For a rare class, this shows the cost of finding more "
+        f"where the ROC curve hides it.{each}",
+    )
+    yield Picture(
+        "Can the probabilities be believed?",
+        partial(_calibration, trained),
+        "Near the diagonal, a stated 7% comes true about 7% of the time. The bars are 95% "
+        "intervals, taking the rows as independent.",
+    )
+
+
+def _held_out(trained: Trained) -> tuple[Array, Array, Array]:
+    """Return whether each row has each class or label, its chance of it, and the row's weight."""
+    truth, chances, weights = (
+        np.concatenate([getattr(one, field) for one in trained.validation.rounds])
+        for field in ("truth", "chances", "weights")
+    )
+    has = truth > 0 if truth.ndim == 2 else truth[:, None] == np.arange(chances.shape[1])
+    return has, chances, weights
+
+
+def _curves(trained: Trained) -> Iterator[tuple[str | None, Array, Array, Array]]:
+    has, chances, weights = _held_out(trained)
+    names = list(trained.data.roles.label_columns or trained.data.classes.tolist())
+    if trained.positive is not None:
+        index = names.index(trained.positive)
+        yield None, has[:, index], chances[:, index], weights
+        return
+    for index in np.flatnonzero(has.any(axis=0)).tolist():
+        name = literal(names[index]) if len(names) <= MAX_CURVES else None
+        yield name, has[:, index], chances[:, index], weights
+
+
+def _roc(trained: Trained, ax: Axes) -> None:
+    for name, has, chances, weights in _curves(trained):
+        ax.plot(*roc_curve(has, chances, sample_weight=weights)[:2], label=name)
+    found = trained.findings.scores.estimates
+    if "sensitivity" in found and "specificity" in found:
+        point = 1 - found["specificity"].value, found["sensitivity"].value
+        ax.plot(*point, "o", color="black", label="operating point")
+    ax.plot([0, 1], [0, 1], label="guessing", **_GUIDE)
+    _shares(ax, "False alarms (1 - specificity)", "Sensitivity")
+
+
+def _precision_recall(trained: Trained, ax: Axes) -> None:
+    for name, has, chances, weights in _curves(trained):
+        precision, recall, _ = precision_recall_curve(has, chances, sample_weight=weights)
+        ax.plot(recall, precision, drawstyle="steps-post", label=name)
+    scores = trained.findings.scores
+    if "sensitivity" in scores.estimates and "precision" in scores.estimates:
+        point = scores.estimates["sensitivity"].value, scores.estimates["precision"].value
+        ax.plot(*point, "o", color="black", label="operating point")
+    if "average_precision" in scores.guesses:
+        ax.axhline(scores.guesses["average_precision"], label="guessing", **_GUIDE)
+    _shares(ax, "Sensitivity (recall)", "Precision")
+
+
+def _calibration(trained: Trained, ax: Axes) -> None:
+    has, chances, weights = _held_out(trained)
+    if trained.positive is not None:
+        _, happened, stated, _ = next(_curves(trained))
+        titles = "Probability given to the positive class", "Share that were positive"
+    elif trained.data.roles.task is Kind.MULTILABEL:
+        happened, stated, weights = has.ravel(), chances.ravel(), weights.repeat(has.shape[1])
+        titles = "Probability given to a label", "Share that had it"
+    else:
+        happened, stated = has[np.arange(len(has)), chances.argmax(axis=1)], chances.max(axis=1)
+        titles = "Probability given to the predicted class", "Share that were right"
+    weights = weights / weights.mean() / len(trained.validation.rounds)
+    said, hits, rows = calibration_bins(stated, happened, weights)
+    low, high = (betaincinv(hits + 0.5, rows - hits + 0.5, end) for end in (0.025, 0.975))
+    is_rare = hits.sum() < RARE * rows.sum()
+    least = max(min(said.min(), (hits / rows)[hits > 0].min(initial=1)) / 3, 1e-6) if is_rare else 0
+    ax.vlines(said, np.maximum(low * (hits > 0), least), high, linewidth=1, alpha=0.6)
+    ax.plot(said, np.maximum(hits / rows, least), marker="o", label="model", clip_on=False)
+    ax.plot([least, 1], [least, 1], label="perfect", **_GUIDE)
+    if is_rare:
+        ax.set(xscale="log", yscale="log")
+    _shares(ax, *titles, (least, 1.1) if is_rare else (-0.02, 1.02))
+
+
+def calibration_bins(stated: Array, happened: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """Return the mean probability, the events and the rows of each bin.
+
+    Bins of equal rows would put all of a rare class in the last one. These have equal sums of
+    the probability's deviation, which is what makes a bin's rate worth reading.
+    """
+    order = np.argsort(stated)
+    spread = np.cumsum((weights * np.sqrt(stated * (1 - stated)))[order])
+    events = min(weights @ happened, weights @ ~happened)
+    count = int(np.clip(events // 6, 3, MAX_BINS))
+    edges = stated[order][spread.searchsorted(spread[-1] * np.arange(1, count) / count)]
+    bins = edges.searchsorted(stated)
+    rows, said, hits = (np.bincount(bins, weights * part) for part in (1, stated, happened))
+    return said[rows > 0] / rows[rows > 0], hits[rows > 0], rows[rows > 0]
+
+
+def _shares(ax: Axes, across: str, up: str, limits: tuple[float, float] = (-0.02, 1.02)) -> None:
+    ax.set(xlim=limits, ylim=limits, xlabel=across, ylabel=up)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
+        axis.set_minor_formatter(NullFormatter())
+    ax.legend(loc="best")
+
+
+def _values(trained: Trained) -> tuple[Array, Array, str]:
+    one = trained.validation.rounds[0]
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(one.weights))[:MAX_POINTS]
+    return one.truth[rows], one.predicted[rows], literal(trained.data.roles.target)
+
+
+def _against_truth(trained: Trained, ax: Axes) -> None:
+    truth, predicted, name = _values(trained)
+    ax.scatter(truth, predicted, s=12, alpha=0.5, linewidths=0)
+    ax.axline((truth[0], truth[0]), slope=1, **_GUIDE)
+    ax.set(xlabel=f"True {name}", ylabel=f"Predicted {name}")
+
+
+def _residuals(trained: Trained, ax: Axes) -> None:
+    truth, predicted, name = _values(trained)
+    ax.scatter(predicted, truth - predicted, s=12, alpha=0.5, linewidths=0)
+    ax.axhline(0, **_GUIDE)
+    ax.set(xlabel=f"Predicted {name}", ylabel="True less predicted")

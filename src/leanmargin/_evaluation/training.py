@@ -1,0 +1,171 @@
+"""One training run: validate, fit on all rows, and describe the outcome."""
+
+import time
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from leanmargin._data.notices import counted
+from leanmargin._evaluation.dataset import Dataset
+from leanmargin._evaluation.feedback import progress_bar
+from leanmargin._evaluation.findings import Findings, scores_by_group, shown
+from leanmargin._evaluation.long_fit import fit_spooled, name_classes
+from leanmargin._evaluation.measures import measures
+from leanmargin._evaluation.recipe import Recipe
+from leanmargin._evaluation.roles import Kind
+from leanmargin._evaluation.scores import HEADLINES, Scores, point_scores
+from leanmargin._evaluation.targets import positive_index
+from leanmargin._evaluation.validation import Validation, predictions_of, validate
+from leanmargin.storage._document import Document, to_bytes
+from leanmargin.storage._steps import with_threshold
+from leanmargin.tables import TableEncoder
+
+CHECKED_ROWS = 20_000
+KEPT_LEAD = 0.25
+"""On its own rows, a sound fit keeps far more than this of the splits' lead over guessing."""
+
+_KINDS = [("number", "numeric"), ("date", "of dates"), ("category", "categorical")]
+
+
+@dataclass(frozen=True)
+class Trained:
+    """The model of all rows, with the scores of its like on held-out ones.
+
+    Attributes:
+        estimator: The last step of `model`, without its threshold.
+        model: It predicts from `data.features`.
+        positive: The label to detect, with two classes.
+    """
+
+    data: Dataset
+    recipe: Recipe
+    estimator: Any
+    model: Pipeline
+    fit_seconds: float
+    validation: Validation
+    findings: Findings
+    positive: Any
+
+    @property
+    def encoder(self) -> TableEncoder:
+        encoder: TableEncoder = self.model["table"]
+        return encoder
+
+    @cached_property
+    def document(self) -> Document:
+        roles, model = self.data.roles, self.data.packaged(self.model)
+        table = {"target": roles.label_columns or roles.target, "id": roles.identifier}
+        if roles.task is Kind.CLASSIFICATION:
+            table["positive"] = self.positive
+        if self.recipe.budget is not None:
+            table["export"] = self.recipe.budget.spent_on(model)
+        return Document(model, table | self.data.facts())
+
+    @cached_property
+    def n_bytes(self) -> int:
+        return len(to_bytes(self.document))
+
+    @property
+    def holds_records(self) -> bool:
+        return hasattr(self.estimator, "support_") and self.estimator.n_vectors_ > 0
+
+    def describe_data(self) -> str:
+        kinds = [column.kind for column in self.encoder.columns_]
+        parts = [f"{kinds.count(kind):,} {name}" for kind, name in _KINDS if kind in kinds]
+        columns = counted(len(kinds), "selected column" if self.data.selector else "column")
+        rows = counted(self.data.n_rows, self.data.noun)
+        if self.data.n_rows > len(self.data.labels):
+            rows = f"A sample of {len(self.data.labels):,} of {rows}"
+        return (
+            f"{rows} and {columns} "
+            f"({', '.join(parts)}) to predict {self.data.roles.target}: {self._describe_target()}."
+        )
+
+    def _describe_target(self) -> str:
+        labels, task = self.data.labels, self.data.roles.task
+        if task is Kind.REGRESSION:
+            return f"from {labels.min():.4g} to {labels.max():.4g}"
+        if task is Kind.MULTILABEL:
+            return f"{labels.sum(axis=1).mean():.2f} to a row"
+        classes, counts = np.unique(labels, return_counts=True)
+        sizes = [f"{label} ({count:,})" for label, count in zip(classes, counts, strict=True)]
+        return ", ".join(sizes) if len(sizes) <= 10 else f"{len(sizes)} classes"
+
+    def describe_model(self) -> str:
+        model = self.estimator
+        if model.kernel == "linear":
+            used = int(np.atleast_2d(model.coef_).any(axis=0).sum())
+            size = f"linear, {counted(used, 'feature')} used"
+        else:
+            size = f"{model.kernel} kernel, {counted(model.n_vectors_, 'vector')}"
+        return f"{size}, {self.n_bytes:,} bytes"
+
+    def describe_operating_point(self) -> str:
+        if self.positive is None:
+            return ""
+        if self.recipe.goal is None:
+            return f"The positive class is {self.positive!r}."
+        return (
+            f"A {self.data.noun} is called {self.positive!r} from a probability of "
+            f"{self.validation.threshold:.3g}, chosen for {self.recipe.goal}."
+        )
+
+
+def train_model(data: Dataset, recipe: Recipe) -> Trained:
+    index = _positive(data, recipe)
+    positive = None if index is None else data.classes.tolist()[index]
+    plan = data.plan(recipe.seed, needs_folds=recipe.goal is not None)
+    quiet = getattr(recipe.estimator, "verbose", False)
+    with progress_bar("Fitting", 1 + sum(map(len, plan.rounds)), quiet) as advance:
+        validation = validate(data, recipe, plan, index, advance)
+        start = time.perf_counter()
+        if data.spool is None:
+            model = data.fit(recipe, np.arange(len(data.labels)))
+        else:
+            model = fit_spooled(recipe.estimator, data, data.spool)
+        seconds = time.perf_counter() - start
+
+    estimator, threshold = model[-1], validation.threshold
+    if threshold is not None:
+        point = {"threshold": threshold, "pos_label": positive, "response_method": "predict_proba"}
+        model.steps[-1] = "mcm", with_threshold(estimator, **point)
+    scores = validation.scores
+    groups = scores_by_group(validation.rounds, scores, data.group_names)
+    flaw = _flaw(model, data, scores)
+    if data.roles.label_columns:
+        name_classes(estimator, np.array(data.roles.label_columns))
+    findings = Findings(scores, validation.baselines, groups, threshold is not None, flaw)
+    return Trained(data, recipe, estimator, model, seconds, validation, findings, positive)
+
+
+def _positive(data: Dataset, recipe: Recipe) -> int | None:
+    if len(data.classes) == 2:
+        counts = np.unique(data.labels, return_counts=True)[1]
+        return positive_index(data.classes, recipe.positive, counts)
+    if recipe.positive or recipe.goal:
+        raise ValueError(
+            f"--positive, --metric and --sensitivity need two classes, and {data.roles.target!r} "
+            f"has {len(data.classes)}. To give rare classes more say, use --class-weight balanced."
+        )
+    return None
+
+
+def _flaw(model: Pipeline, data: Dataset, scores: Scores) -> str:
+    """The splits' scores are of other fits, so see that the one to be saved is as sound."""
+    if not scores.beats_guessing:
+        return ""
+    rows = np.random.default_rng(0).permutation(len(data.labels))[:CHECKED_ROWS]
+    own = predictions_of(model[-1], model[:-1].transform(data.features.iloc[rows]), data, rows)
+    name = HEADLINES[scores.task]
+    value = point_scores(measures(own, scores.task, len(data.classes), None), own.weights)[name]
+    chance = scores.guesses[name]
+    if not value - chance < KEPT_LEAD * (scores.estimates[name].value - chance):
+        return ""
+    return (
+        f"The model of all rows is no better than guessing, whatever the scores above: it gets "
+        f"{shown(name, value)} on its own rows, where a guess gets {shown(name, chance)}. Do not "
+        f"use it. A few extreme cells can do this, so check any that a warning names."
+    )

@@ -1,0 +1,153 @@
+"""Fitting on each split, beside simpler models, and scoring the rows that were held out."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from leanmargin._data.arrays import Array
+from leanmargin._estimators.pipelines import to_predictor
+from leanmargin._evaluation.applying import answer, class_positions
+from leanmargin._evaluation.dataset import Dataset
+from leanmargin._evaluation.measures import UNKNOWN, Predictions
+from leanmargin._evaluation.operating_point import Goal
+from leanmargin._evaluation.recipe import Recipe
+from leanmargin._evaluation.roles import Kind
+from leanmargin._evaluation.scores import Scores, score
+from leanmargin._evaluation.splits import Plan, Split
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The outcome of a plan.
+
+    Attributes:
+        baselines: The scores of a "linear" model, and unless there are classes a "constant" one.
+        tested: The rows of the first round, in the order of its predictions.
+    """
+
+    method: str
+    scores: Scores
+    baselines: dict[str, Scores]
+    rounds: list[Predictions]
+    tested: Array
+    threshold: float | None
+
+
+def validate(
+    data: Dataset, recipe: Recipe, plan: Plan, positive: int | None, on_fit: Callable[[], None]
+) -> Validation:
+    tests: list[list[dict[str, Predictions]]] = []
+    for splits in plan.rounds:
+        tests.append([])
+        for split in splits:
+            tests[-1].append(_test(data, recipe, split))
+            on_fit()
+    models = {name: [[fold[name] for fold in folds] for folds in tests] for name in tests[0][0]}
+
+    threshold = None
+    if recipe.goal is not None:
+        assert positive is not None
+        every_fold = [fold for folds in models["ours"] for fold in folds]
+        threshold = _threshold(every_fold, recipe.goal, positive)
+        for rounds in models.values():
+            rounds[:] = [_thresholded(one, recipe.goal, positive, plan.ordered) for one in rounds]
+    joined = {name: list(map(_joined, rounds)) for name, rounds in models.items()}
+    n_classes, task = len(data.classes), data.roles.task
+    scores = {name: score(rounds, n_classes, positive, task) for name, rounds in joined.items()}
+    tested = np.concatenate([test for _, test in plan.rounds[0]])[-len(joined["ours"][0].truth) :]
+    return Validation(
+        plan.description, scores.pop("ours"), scores, joined["ours"], tested, threshold
+    )
+
+
+def predictions_of(estimator: Any, X: Array, data: Dataset, rows: Array) -> Predictions:
+    """Return a fitted estimator's answers for X, which holds these rows of the data, encoded."""
+    predictor = to_predictor(estimator)
+    answers = answer(predictor, X, data.features.index[rows])
+    return _predictions(data, rows, *answers, predictor.head.classes)
+
+
+def _predictions(
+    data: Dataset, rows: Array, predicted: Array, chances: Array, known: Any = None
+) -> Predictions:
+    """`known` are the classes of the columns of `chances`, since a split can lack a rare one."""
+    truth, classes = data.labels[rows], data.classes
+    if len(classes):
+        truth, predicted = classes.searchsorted(truth), class_positions(classes, predicted)
+        chances, given = np.zeros((len(rows), len(classes))), chances
+        chances[:, classes.searchsorted(known)] = given
+    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+    units = rows if data.groups is None else data.groups[rows]
+    return Predictions(truth, predicted, chances, weights, units)
+
+
+def _test(data: Dataset, recipe: Recipe, split: Split) -> dict[str, Predictions]:
+    train, test = split
+    # The final fit repeats any warning that concerns the model that the user gets.
+    with warnings.catch_warnings(action="ignore"):
+        model = data.fit(recipe, train)
+        X = model[:-1].transform(data.features)
+        ours = predictions_of(model[-1], X[test], data, test)
+        simple = _baselines(data, _standardised(X, train), split, recipe.estimator)
+    return {"ours": ours} | {name: _predictions(data, test, *it) for name, it in simple.items()}
+
+
+def _standardised(X: Array, train: Array) -> Array:
+    """Scale every feature but the 0/1 ones, as a linear model's penalty expects."""
+    seen = X[train]
+    is_kept = ((seen == 0) | (seen == 1)).all(axis=0) | (np.ptp(seen, axis=0) == 0)
+    centres, scales = np.where(is_kept, seen.min(axis=0), seen.mean(axis=0)), seen.std(axis=0)
+    return np.asarray((X - centres) / np.where(is_kept, 1, scales))
+
+
+def _baselines(data: Dataset, X: Array, split: Split, ours: Any) -> dict[str, tuple[Any, ...]]:
+    """Return the answers and chances of a linear model, and of one that ignores the features."""
+    train, test = split
+    seen, unseen, y, no_chances = X[train], X[test], data.labels[train], np.zeros((len(test), 0))
+    weights = np.ones(len(train)) if data.weights is None else data.weights[train]
+    weights = weights / weights.mean()
+    logistic = LogisticRegression(class_weight=getattr(ours, "class_weight", None), max_iter=300)
+    if data.roles.task is Kind.CLASSIFICATION:
+        logistic.fit(seen, y, weights)
+        chances = logistic.predict_proba(unseen)
+        return {"linear": (logistic.predict(unseen), chances, logistic.classes_)}
+    constant = np.repeat(np.average(y, axis=0, weights=weights)[None], len(test), axis=0)
+    if data.roles.task is Kind.REGRESSION:
+        linear = Ridge().fit(seen, y, weights).predict(unseen)
+    else:
+        linear, constant = constant > 0.5, constant > 0.5
+        for label in np.flatnonzero(np.ptp(y, axis=0)):
+            linear[:, label] = logistic.fit(seen, y[:, label], weights).predict(unseen)
+    return {"linear": (linear, no_chances), "constant": (constant, no_chances)}
+
+
+def _thresholded(
+    folds: list[Predictions], goal: Goal, positive: int, ordered: bool
+) -> list[Predictions]:
+    """Label each fold with a threshold chosen on the other folds; in time, on the earlier ones."""
+    relabelled = []
+    for i, fold in enumerate(folds):
+        if others := folds[:i] + ([] if ordered else folds[i + 1 :]):
+            called = fold.chances[:, positive] >= _threshold(others, goal, positive)
+            labels = np.where(called, positive, 1 - positive)
+            labels = np.where(fold.predicted == UNKNOWN, UNKNOWN, labels)
+            relabelled.append(replace(fold, predicted=labels))
+    if not relabelled:
+        raise ValueError(
+            "There are too few periods to choose a threshold on some and test it on later ones. "
+            "Leave out --metric and --sensitivity, or add rows."
+        )
+    return relabelled
+
+
+def _threshold(folds: list[Predictions], goal: Goal, positive: int) -> float:
+    pooled = _joined(folds)
+    return goal.threshold(pooled.truth == positive, pooled.chances[:, positive], pooled.weights)
+
+
+def _joined(folds: list[Predictions]) -> Predictions:
+    return Predictions(*map(np.concatenate, zip(*(vars(f).values() for f in folds), strict=True)))

@@ -7,10 +7,12 @@ held as float64, which is exact for all of them, so that ONNX can follow the sam
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from leanmargin._data.arrays import Array
+Values: TypeAlias = Any
+"""A NumPy array, or a tensor of an ONNX graph that stands in for one."""
 
 TOP_LEVEL = 2047  # 512 products of two levels then fit in 32 bits
 MAX_LENGTH = 2**19  # and this many differences
@@ -49,13 +51,13 @@ class WindowFeature:
 class Bank:
     """The features of windows of one length, from each channel's windows x samples levels."""
 
-    def __init__(self, levels: list[Array], positions: Array, is_recording: bool) -> None:
+    def __init__(self, levels: list[Values], positions: Values, is_recording: bool) -> None:
         self.levels, self.positions, self.is_recording = levels, positions, is_recording
         self.n = positions.max() + 1
         self.total = cache(lambda channel: levels[channel].sum(axis=1))
         self.spread = cache(lambda channel: np.floor(np.sqrt(self._covariance(channel, channel))))
 
-    def value(self, feature: WindowFeature) -> Array:
+    def value(self, feature: WindowFeature) -> Values:
         channel, x, n = feature.channel, self.levels[feature.channel], self.n
         match feature.kind:
             case Kind.MEAN:
@@ -81,23 +83,23 @@ class Bank:
             case Kind.BAND:
                 return self._band(x, *BANDS[feature.detail])
 
-    def blocks(self, x: Array, size: int) -> Array:
+    def blocks(self, x: Values, size: int) -> Values:
         """Return windows x blocks x `size` samples. A last, partial block is left out."""
         count = x.shape[1] // size
         return x[:, : count * size].reshape(len(x), count, size)
 
-    def _mean(self, channel: int) -> Array:
+    def _mean(self, channel: int) -> Values:
         return _ratio(self.total(channel), self.n, 3)
 
-    def _covariance(self, a: int, b: int) -> Array:
+    def _covariance(self, a: int, b: int) -> Values:
         """Return it in 64ths. Products are centred on whole means, so nothing cancels inexactly."""
         mean_a, mean_b = (np.floor((self._mean(channel) + 4) / 8) for channel in (a, b))
         products = (self.levels[a] * self.levels[b]).sum(axis=1)
         centred = products - mean_a * self.total(b) - mean_b * (self.total(a) - self.n * mean_a)
         return _ratio(centred, self.n, 6)
 
-    def _sum_before(self, x: Array, end: Array) -> Array:
-        def exact(end: Array) -> Array:
+    def _sum_before(self, x: Values, end: Values) -> Values:
+        def exact(end: Values) -> Values:
             return np.matmul(x, np.sign(np.maximum(end - self.positions, 0)))
 
         if not self.is_recording:
@@ -108,7 +110,7 @@ class Bank:
         span = np.maximum(np.minimum(stride, self.n - mark), 1)
         return exact(mark) + _ratio(exact(mark + span) - exact(mark), span, 0) * (end - mark)
 
-    def _band(self, x: Array, cycles: int, size: int) -> Array:
+    def _band(self, x: Values, cycles: int, size: int) -> Values:
         """Average one Fourier coefficient's size over blocks, as Welch's method does."""
         phases = np.arange(size) * (len(SINE) * cycles) // size
         blocks = self.blocks(x, size)
@@ -118,19 +120,19 @@ class Bank:
         return _logarithm(_ratio(sizes.sum(axis=1), covered, 0))
 
 
-def _travel(x: Array) -> Array:
+def _travel(x: Values) -> Values:
     return np.abs(x[:, 1:] - x[:, :-1]).sum(axis=1)
 
 
-def _ratio(above: Array, below: Array, bits: int) -> Array:
+def _ratio(above: Values, below: Values, bits: int) -> Values:
     return np.trunc(above * 2**bits / below)
 
 
-def _exponent(whole: Array) -> Array:
+def _exponent(whole: Values) -> Values:
     return np.floor(np.log(whole + 0.5) / np.log(2))
 
 
-def _logarithm(whole: Array) -> Array:
+def _logarithm(whole: Values) -> Values:
     """Return 256 * log2(1 + whole), straight between the powers of two."""
     exponent = _exponent(whole + 1)
     return np.floor(256 * (exponent - 1 + (whole + 1) / np.power(2.0, exponent)))

@@ -32,6 +32,11 @@ class Channel:
         """Return where level 0 starts: between two counts, so that rounding cannot move one."""
         return self.origin * self.step - min(self.scale, self.step) / 2
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """Return the values beyond which the levels saturate."""
+        return self.zero - TOP_LEVEL * self.step, self.zero + (TOP_LEVEL + 1) * self.step
+
     def levels(self, values: Array) -> Array:
         levels = np.floor((values - self.zero) / self.step)
         return np.asarray(np.minimum(np.maximum(levels, -TOP_LEVEL), TOP_LEVEL))

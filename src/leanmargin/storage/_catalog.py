@@ -15,6 +15,7 @@ from leanmargin._estimators.least_squares import LeastSquaresMCMClassifier
 from leanmargin._estimators.novelty import MCMNoveltyDetector
 from leanmargin._estimators.regressor import MCMRegressor
 from leanmargin._estimators.selector import MCMFeatureSelector
+from leanmargin._model.bank import BANDS, PARTS, Kind, WindowFeature
 from leanmargin._model.curves import Curves
 from leanmargin._model.deployment import Deployment
 from leanmargin._model.encoding import Encoding, Feature, Input
@@ -26,6 +27,8 @@ from leanmargin._model.packed import Packed
 from leanmargin._model.predictor import Predictor
 from leanmargin._model.rescaling import Exponential, UnitLength
 from leanmargin._model.scoring import Affine, KernelSum
+from leanmargin._model.window import Channel, Window
+from leanmargin.streams import WindowFeatures
 from leanmargin.tables._encoder import TableEncoder
 
 Rule: TypeAlias = Callable[[Any], Any]
@@ -38,6 +41,7 @@ ESTIMATORS: tuple[type, ...] = (
     MCMNoveltyDetector,
     MCMRegressor,
     TableEncoder,
+    WindowFeatures,
 )
 """Stored as their parameters and every attribute that ends in an underscore, except these:"""
 
@@ -93,11 +97,25 @@ def _is_guard(guard: Guard) -> bool:
     return bool(is_positive and guard.columns.min() >= 0 and guard.runner_up in (0, 0.25))
 
 
+def _is_window(stage: Window) -> bool:
+    count, kinds = len(stage.channels), [list(Kind).index(f.kind) for f in stage.features]
+    details = {Kind.CORRELATION: count, Kind.PART: PARTS, Kind.BAND: len(BANDS)}
+    return (
+        all(
+            0 <= f.channel < count and 0 <= f.detail < details.get(f.kind, 1)
+            for f in stage.features
+        )
+        and kinds == sorted(kinds)
+        and min(stage.hop, stage.smooth, stage.length or 1, stage.rate or 1) > 0
+    )
+
+
 _WIDTHS = shaped(lambda kernel: (kernel.gamma >= 0).all(), gamma="n")
 
 RECORDS: dict[type, Rule | None] = {
     Affine: shaped(weights="pn", intercept="p"),
     CategoryColumn: None,
+    Channel: lambda channel: channel.scale > 0 and abs(channel.shift) < 128,
     Curves: _are_curves,
     Deployment: lambda deployment: min(deployment.input_scale) > 0,
     Encoding: None,
@@ -119,5 +137,7 @@ RECORDS: dict[type, Rule | None] = {
     Polynomial: _WIDTHS,
     Predictor: None,
     UnitLength: None,
+    Window: _is_window,
+    WindowFeature: None,
 }
 """Frozen dataclasses, each with what it must satisfy beyond the types of its fields."""

@@ -1,0 +1,90 @@
+"""Choosing the features that earn their cost on a chip.
+
+Features are added one at a time, each time the one that removes the most confusion between the
+classes for its price. Confusion is judged from Mahalanobis distances between clusters of each
+class, which a step of Gaussian elimination updates for all candidates at once.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from sklearn.cluster import KMeans
+
+from leanmargin._data.arrays import Array
+
+CLUSTERS = 2  # such as a movement with the left arm and with the right; more chose no better
+ALL_CLUSTERS, CLUSTER_ROWS = 64, 40  # keep the pairs few, and each mean steady
+RIDGE = 0.05  # of a feature's whole variance: finer differences seldom survive a new wearer
+CHANCE = 4  # times the distance that noise alone gives, since neighbouring windows are alike
+SOLVED = 0.01  # confusion far below this is not worth lessening
+LEAST_WORTH = 0.1  # a feature that takes 10% of a small chip must remove 1% of the confusion
+
+
+def choose(
+    bank: Array,
+    labels: Array,
+    price: Callable[[list[int]], float],
+    least_price: float,
+    first: Array,
+) -> list[int]:
+    """Return columns of `bank`, starting with one of those that `first` marks.
+
+    `price` gives the share of a small chip that some columns take, or infinity if they do not fit.
+    No column adds less to it than `least_price`.
+    """
+    Z = (bank - bank.mean(axis=0)) / np.maximum(bank.std(axis=0), 1)
+    clusters, owners = _clusters(Z, labels)
+    sizes = np.bincount(clusters)
+    means = np.array([Z[clusters == cluster].mean(axis=0) for cluster in range(len(sizes))])
+    Z -= means[clusters]
+    variances = np.square(Z).mean(axis=0) + RIDGE
+    a, b = np.nonzero(owners[:, None] < owners)
+    weights = np.sqrt(sizes[a] * sizes[b])
+    weights /= weights.sum() / (owners.max())
+    by_chance = (1 / sizes[a] + 1 / sizes[b])[:, None] * CHANCE
+
+    chosen: list[int] = []
+    too_dear: set[int] = set()
+    distances, factors = np.zeros((len(a), 1)), np.zeros((0, Z.shape[1]))
+    while True:
+        added = np.maximum(np.square(means[a] - means[b]) / variances - by_chance, 0)
+        now = weights @ _confusion(distances)
+        gains = (now - weights @ _confusion(distances + added)) / (now + SOLVED)
+        spent, best, worth = (price(chosen), None, LEAST_WORTH) if chosen else (0.0, None, -1.0)
+        for column in np.argsort(-gains, kind="stable").tolist():
+            if gains[column] / least_price <= worth:
+                break
+            if column not in too_dear and (chosen or first[column]):
+                cost = price([*chosen, column]) - spent
+                if cost == np.inf:
+                    too_dear.add(column)
+                elif gains[column] / cost > worth:
+                    best, worth = column, gains[column] / cost
+        if best is None:
+            return chosen
+        chosen.append(best)
+        distances += added[:, [best]]
+        covariances = Z[:, best] @ Z / len(Z) - factors[:, best] @ factors
+        spread = np.sqrt(variances[best])
+        factors = np.vstack([factors, covariances / spread])
+        means -= np.outer(means[:, best] / spread, factors[-1])
+        variances -= np.square(factors[-1])
+        variances[best] = np.inf
+
+
+def _confusion(squared_distances: Array) -> Array:
+    """Fall as two classes part, but more slowly than for Gaussians: real ones have long tails."""
+    return np.asarray(1 / (1 + squared_distances / 4))
+
+
+def _clusters(Z: Array, labels: Array) -> tuple[Array, Array]:
+    """Return each row's cluster and each cluster's class. A class may be done in several ways."""
+    classes, codes = np.unique(labels, return_inverse=True)
+    parts = np.zeros(len(Z), int)
+    for code, size in enumerate(np.bincount(codes)):
+        count = min(CLUSTERS, ALL_CLUSTERS // len(classes), size // CLUSTER_ROWS)
+        rows = Z[codes == code]
+        if count > 1 and len(np.unique(rows, axis=0)) >= count:
+            parts[codes == code] = KMeans(count, n_init=1, random_state=0).fit_predict(rows)
+    found, clusters = np.unique(codes * CLUSTERS + parts, return_inverse=True)
+    return clusters, found // CLUSTERS

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 
+import numpy as np
+
 from leanmargin._data.arrays import Array
 
 DEFAULT_TOLERANCE = 1e-6
@@ -84,3 +86,25 @@ def judge(objective: float, bound: float, tolerance: float, otherwise: Status) -
     if relative_gap(objective, bound) <= tolerance:
         return Status.OPTIMAL
     return Status.STALLED if otherwise is Status.OPTIMAL else otherwise
+
+
+def certified(
+    found: Iterate, h: float, objective: float, bound: float, settings: Settings, unprovable: bool
+) -> Solution:
+    """Give the verdict. Nothing else says "optimal", and no number that is not finite passes."""
+    numbers = np.append(found.weights, [found.intercept, h, objective, bound])
+    if not np.isfinite(numbers).all():
+        raise ValueError(
+            "The values in X, the weights or C are too large for the solver's arithmetic. "
+            "Rescale them."
+        )
+    if relative_gap(objective, bound) <= settings.tolerance:
+        status = Status.OPTIMAL
+    elif found.out_of_steps:
+        status = Status.ITERATION_LIMIT
+    else:
+        status = Status.ILL_CONDITIONED if unprovable else Status.STALLED
+    duals = found.margin_duals, found.ceiling_duals
+    return Solution(
+        found.weights, found.intercept, h, *duals, objective, bound, status, found.steps
+    )

@@ -1,0 +1,116 @@
+"""The check of a joint solution, on all rows and all rivals of the program as it was given."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from leanmargin._data.arrays import Array, dense
+from leanmargin._data.sources import Block
+from leanmargin._lp import bounds
+from leanmargin._lp.bounds import Tally
+from leanmargin._lp.joint_problem import JointProblem, Owned, Signed, costs_of, shortfalls
+from leanmargin._lp.rounding import EPSILON, Sums, measured_from, score_errors
+from leanmargin._lp.solution import Iterate, Settings, Solution, certified, relative_gap
+
+Multipliers = Callable[[Block], Array]
+"""For a block of rows: M x (K + 1) multipliers, of each rival and then of the ceiling."""
+
+
+def certify_joint(
+    problem: JointProblem, found: Iterate, duals: Multipliers, origin: Array, settings: Settings
+) -> Solution:
+    """Return the weights with their objective and a bound, both proven whatever `duals` are."""
+    form, h_weight = problem.form, problem.h_weight
+    l1_term = float(problem.penalties @ np.abs(found.weights))
+    n_terms = problem.n_rows + len(found.weights)
+    # The tasks travel to wherever the rows are, so they must not carry them.
+    bare = replace(problem, rows=Block(np.zeros((0, 0)), np.zeros(0)))
+    on_block = partial(_tally, bare, form.moved(found.weights, origin), duals, origin, n_terms)
+    if isinstance(form, Owned):
+        tally, extents = problem.fold(partial(_with_extents, form, on_block), _combined)
+        bound = bounds.by_reach(tally, problem.alpha, h_weight, extents)
+    else:
+        penalties, bound = np.full(form.n_columns, problem.alpha), h_weight
+        for stride in bounds.strides(problem.n_rows, penalties):
+            tally = problem.fold(partial(on_block, stride), Tally.combined)
+            bound = max(
+                bound,
+                bounds.by_shrinking(tally, penalties, h_weight, form.n_classes),
+                bounds.by_repair(
+                    tally, penalties, h_weight, form.n_classes, partial(_read, problem)
+                ),
+            )
+            if (
+                relative_gap(tally.objective(h_weight, l1_term, n_terms), bound)
+                <= settings.tolerance
+            ):
+                break
+    objective = tally.objective(h_weight, l1_term, n_terms)
+    unprovable = isinstance(form, Signed) and not problem.alpha
+    return certified(found, tally.h, objective, bound, settings, unprovable)
+
+
+def _tally(
+    problem: JointProblem,
+    weights: Array,
+    duals: Multipliers,
+    origin: Array,
+    n_rows: int,
+    stride: int,
+    rows: Block,
+) -> Tally:
+    form, labels, costs = problem.form, rows.y, costs_of(rows)
+    features, each = measured_from(rows.X, origin), np.arange(rows.n_rows)
+    scores = form.scores(features, weights)
+    heights = np.einsum("ij,ij->i", scores, form.heights[labels])
+    if isinstance(form, Owned):
+        if (rows.n_rows and features.min() < 0) or weights.min() < 0:
+            raise ValueError("Owned features and their weights cannot be negative.")
+        doubts = (len(weights) + 4) * EPSILON * scores.max(axis=1)
+    else:
+        doubts = 2 * score_errors(features, *form.split(weights))
+    doubts += (form.n_classes + 2) * EPSILON * (1 + np.abs(scores).max(axis=1))
+    lacks = shortfalls(scores, labels)
+    lacks[each, labels] = -np.inf
+    errors = costs @ np.maximum(0, lacks.max(axis=1) + doubts)
+
+    table = np.maximum(duals(rows), 0)
+    table[each, labels] = 0
+    u, v = table[:, :-1], table[:, -1]
+    u *= (costs / np.maximum(costs, u.sum(axis=1) * (1 + 2 * form.n_classes * EPSILON)))[:, None]
+    (row, rival), high, unit = np.nonzero(u), np.flatnonzero(v), np.eye(form.n_classes)
+    leads = u[row, rival, None] * (unit[labels[row]] - unit[rival])
+    mixes = np.vstack([leads, -v[high, None] * form.heights[labels[high]]])
+    rooms = np.minimum(costs, problem.h_weight / np.sqrt(n_rows))
+    return Tally(
+        float(heights.max(initial=1.0)),
+        float((heights + doubts).max(initial=1.0)),
+        float(errors),
+        Sums.of(form.expand(features[np.append(row, high)], mixes)),
+        Sums.of(np.vstack([u[row, rival, None] * [1, 0], v[high, None] * [0, 1]])),
+        *bounds.sampled_triangle(features, rooms, rows.start + each, stride),
+    )
+
+
+def _with_extents(
+    form: Owned, tally: Callable[[int, Block], Tally], rows: Block
+) -> tuple[Tally, Array]:
+    """Also return each column's largest value in a row of the class that owns it."""
+    own, extents = form.expand(rows.X, form.heights[rows.y]), np.zeros(len(form.owners))
+    np.maximum.at(extents, own.indices, own.data)
+    return tally(0, rows), extents
+
+
+def _combined(parts: list[tuple[Tally, Array]]) -> tuple[Tally, Array]:
+    tallies, extents = zip(*parts, strict=True)
+    return Tally.combined(list(tallies)), np.max(extents, axis=0)
+
+
+def _read(problem: JointProblem, columns: Array) -> Array:
+    return problem.fold(partial(_some_columns, columns), np.vstack)
+
+
+def _some_columns(columns: Array, rows: Block) -> Array:
+    return np.unique(dense(rows.X[:, columns]), axis=0)

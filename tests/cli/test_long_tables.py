@@ -1,6 +1,8 @@
 import logging
 import os
+import shutil
 import signal
+import weakref
 
 import duckdb
 import numpy as np
@@ -8,7 +10,7 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 
-from leanmargin import load
+from leanmargin import MCMClassifier, load
 from leanmargin._data import cluster
 from leanmargin._estimators import large
 from leanmargin._evaluation import spool
@@ -99,3 +101,24 @@ def test_what_a_cluster_cannot_do_is_refused_before_connecting(run, visits, flag
     said = run.error("train", "visits.csv", *LINEAR, *flags, "--scheduler", "unused")
     assert flags[0] in said
     assert "one machine" in said
+
+
+def test_ctrl_c_closes_mapped_files_before_it_deletes_them(run, visits, make_long, monkeypatch):
+    """Windows cannot delete a file that is still mapped."""
+    maps, still_open, fit, remove = [], [], MCMClassifier.fit, shutil.rmtree
+
+    def interrupted(self, X, *arguments, **named):
+        if isinstance(X, np.memmap):
+            maps.append(weakref.ref(X.base))
+            raise KeyboardInterrupt
+        return fit(self, X, *arguments, **named)
+
+    def watched(*arguments, **named):
+        still_open.extend(one() is not None for one in maps)
+        remove(*arguments, **named)
+
+    make_long()
+    monkeypatch.setattr(MCMClassifier, "fit", interrupted)
+    monkeypatch.setattr(shutil, "rmtree", watched)
+    run("train", "visits.csv", *LINEAR, status=130)
+    assert still_open == [False]

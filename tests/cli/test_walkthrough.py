@@ -2,10 +2,8 @@
 
 import os
 import re
-import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pandas as pd
@@ -29,22 +27,3 @@ def test_the_walkthrough_runs(tmp_path):
     assert answers["biopsy"].tolist() == truth["biopsy"].tolist()
     assert (answers["prediction"] == truth["diagnosis"]).mean() > 0.75
     assert (tmp_path / "plots-moons.png").exists()
-
-
-def test_ctrl_c_leaves_no_partial_file_and_no_traceback(tmp_path):
-    model = Path(__file__).parents[1] / "model_files" / "format-1" / "linear.json"
-    (tmp_path / "rows.csv").write_text("a,b,c,d\n" + "5.1,3.5,1.4,0.2\n" * 1_000_000)
-    command = ["leanmargin", "predict", str(model), "rows.csv", "-o", "answers.csv"]
-    with subprocess.Popen(
-        command,
-        cwd=tmp_path,
-        env=ENVIRONMENT,
-        stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        while process.poll() is None and not any(f.stat().st_size for f in tmp_path.glob(".*")):
-            time.sleep(0.02)
-        process.send_signal(signal.SIGINT)
-        assert b"Traceback" not in process.communicate()[1]
-    assert process.returncode == 130
-    assert [file.name for file in tmp_path.iterdir()] == ["rows.csv"]

@@ -14,6 +14,7 @@ from leanmargin._data.arrays import Array
 from leanmargin._data.cells import quoted
 from leanmargin._data.notices import counted
 from leanmargin._estimators.pipelines import to_predictor
+from leanmargin._evaluation import anomalies
 from leanmargin._evaluation.feedback import warn
 from leanmargin._evaluation.roles import Kind
 from leanmargin._model.encoding import Encoding, unnamed
@@ -28,9 +29,20 @@ SCORES_AT_ONCE = 500_000  # fewer, since each may become a Python number and the
 
 @dataclass(frozen=True)
 class Answers:
+    """What a model says of some rows.
+
+    Attributes:
+        labels: As its `predict` gives them.
+        shown: The same, with words in place of the numbers for "unknown" and for anomalies.
+        chances: Of each class or label. A detector has its score, and that score negated.
+        unusual: The name of each row's most unusual column, from a detector.
+    """
+
     rows: pd.DataFrame
     labels: Array
+    shown: Array
     chances: Array
+    unusual: Array | None = None
 
 
 def read_predictor(path: Path) -> Document:
@@ -44,8 +56,18 @@ def read_predictor(path: Path) -> Document:
 
 
 def task_of(head: Head) -> Kind:
-    others = {Output.LABELS: Kind.MULTILABEL, Output.VALUE: Kind.REGRESSION}
+    others = {
+        Output.LABELS: Kind.MULTILABEL,
+        Output.VALUE: Kind.REGRESSION,
+        Output.NOVELTY: Kind.ANOMALY,
+    }
     return others.get(head.output, Kind.CLASSIFICATION)
+
+
+def class_names(head: Head) -> Array:
+    if head.output is Output.NOVELTY:
+        return anomalies.CLASSES
+    return np.zeros(0) if head.classes is None else head.classes
 
 
 def apply_model(
@@ -61,28 +83,34 @@ def apply_model(
             f"The model was fitted on {len(names)} unnamed columns, and the table has "
             f"{len(columns)}. Give it just those columns, in their order."
         )
-    n_scores = 1 if predictor.head.classes is None else len(predictor.head.classes)
+    n_scores = len(class_names(predictor.head)) or 1
     n_features = len(predictor.encoding.features)
     step = max(1, min(FEATURES_AT_ONCE // n_features, SCORES_AT_ONCE // n_scores))
     for batch, X in _raw_batches(predictor.encoding, table, columns, verbatim, values):
         for start in range(0, len(batch), step):
-            rows = batch.iloc[start : start + step]
-            yield Answers(rows, *answer(predictor, X[start : start + step], rows.index))
+            yield answer(predictor, X[start : start + step], batch.iloc[start : start + step])
 
 
-def answer(predictor: Predictor, X: Array, row_numbers: pd.Index) -> tuple[Array, Array]:
-    """Return each row's answer, and its probabilities if the model has any."""
+def answer(predictor: Predictor, X: Array, rows: pd.DataFrame) -> Answers:
+    """X holds the rows as the predictor takes them."""
     with np.errstate(all="ignore"):
-        scores = predictor.scores(X)
+        scores, unknown = predictor.scores(X), predictor.unknown(X) if predictor.guard else None
     if (failed := ~np.isfinite(scores).all(axis=1)).any():
         cause = "a number is too large for it. Correct or delete it"
         if np.isnan(X[failed]).any() and all(f.fill is None for f in predictor.encoding.features):
             cause = "a value is missing. Fill it in, or save a Pipeline with an imputer"
-        raise ValueError(f"The model cannot score row {quoted(row_numbers[failed])}: {cause}.")
+        raise ValueError(f"The model cannot score row {quoted(rows.index[failed])}: {cause}.")
     head = predictor.head
-    return head.answers(scores), scores[:, :0] if head.slopes is None else head.probabilities(
-        scores
-    )
+    labels = shown = head.answers(scores, unknown)
+    if head.output is Output.NOVELTY:
+        shown = np.where(labels < 0, anomalies.ANOMALY, anomalies.NORMAL)
+        inputs = predictor.window.channels if predictor.window else predictor.encoding.inputs
+        unusual = np.array([entry.name for entry in inputs])[predictor.most_unusual(X)]
+        return Answers(rows, labels, shown, np.hstack([scores, -scores]), unusual)
+    if unknown is not None and not isinstance(head.unknown_label, str):
+        shown = np.where(unknown, "unknown", labels.astype(object))
+    chances = scores[:, :0] if head.slopes is None else head.probabilities(scores)
+    return Answers(rows, labels, shown, chances)
 
 
 def class_positions(classes: Array, answers: Array) -> Array:

@@ -13,8 +13,9 @@ from sklearn.pipeline import Pipeline
 from leanmargin import MCMFeatureSelector
 from leanmargin._data import cells
 from leanmargin._data.arrays import Array
+from leanmargin._evaluation import anomalies
 from leanmargin._evaluation.feedback import warn
-from leanmargin._evaluation.recipe import Recipe
+from leanmargin._evaluation.request import Request
 from leanmargin._evaluation.roles import (
     Kind,
     Roles,
@@ -79,18 +80,24 @@ class Dataset:
     @cached_property
     def classes(self) -> Array:
         """The distinct labels; none for a quantity or for several labels to a row."""
+        if self.roles.task is Kind.ANOMALY:
+            return anomalies.CLASSES
         return np.unique(self.labels if self.roles.task is Kind.CLASSIFICATION else [])
 
     def plan(self, seed: int, needs_folds: bool) -> Plan:
         return plan_splits(self, seed, needs_folds)
 
-    def fit(self, recipe: Recipe, rows: Array) -> Pipeline:
+    def fit(self, request: Request, rows: Array) -> Pipeline:
         """Return a model that has seen only these rows, and predicts from `features`."""
+        if self.roles.task is Kind.ANOMALY:
+            rows = rows[self.labels[rows] == anomalies.NORMAL]
+            if not len(rows):
+                raise ValueError("There are too few normal rows to learn from. Check --normal.")
         data = self.narrowed(rows)
-        encoder = clone(data.encoder)
+        encoder = request.encoder(data.encoder)
         X = encoder.fit_transform(data.features.iloc[rows])
         weights = None if self.weights is None else self.weights[rows]
-        fitted = recipe.fit(encoder, X, self.labels[rows], weights, internal_groups(self, rows))
+        fitted = request.fit(encoder, X, self.labels[rows], weights, internal_groups(self, rows))
         return Pipeline([("table", encoder), ("mcm", fitted)])
 
     def packaged(self, model: Pipeline) -> Pipeline:
@@ -123,11 +130,12 @@ class Dataset:
 
 def read_dataset(table: Table, asked: Roles, spool: Spool | None = None) -> Dataset:
     roles = resolve_roles(table, asked)
-    assert roles.target is not None
     labelling = [name for name in (roles.identifier, roles.group) if name]
     numeric = [name for name in (roles.weight, roles.order_by) if name]
     is_quantity = roles.task is Kind.REGRESSION
-    (numeric if is_quantity else labelling).extend(roles.label_columns or [roles.target])
+    (numeric if is_quantity else labelling).extend(
+        roles.label_columns or filter(None, [roles.target])
+    )
     taken = {*labelling, *numeric, *roles.drop}
     names = [name for name in table.names if name not in taken]
     codes = set(roles.categorical)
@@ -137,12 +145,7 @@ def read_dataset(table: Table, asked: Roles, spool: Spool | None = None) -> Data
         frame = table.read(values, verbatim)
     else:
         frame = spool.read(table.batches(values, verbatim), None if is_quantity else roles.target)
-    if roles.label_columns:
-        labels = read_indicators(frame[list(roles.label_columns)])
-    else:
-        frame = labelled_rows(frame, roles.target)
-        column = frame[roles.target]
-        labels = read_quantities(column) if is_quantity else read_labels(column, roles.keep_case)
+    frame, labels = read_target(frame, roles)
     features, encoder = useful_features(frame[names], roles)
 
     identifiers = None
@@ -163,3 +166,18 @@ def read_dataset(table: Table, asked: Roles, spool: Spool | None = None) -> Data
         times=read_times(frame[roles.order_by]) if roles.order_by else None,
         spool=spool if spool and spool.is_used else None,
     )
+
+
+def read_target(frame: pd.DataFrame, roles: Roles) -> tuple[pd.DataFrame, Array]:
+    """Return the rows that have a target, and those targets."""
+    if roles.label_columns:
+        return frame, read_indicators(frame[list(roles.label_columns)])
+    if roles.target is None:
+        return frame, np.full(len(frame), anomalies.NORMAL)
+    frame = labelled_rows(frame, roles.target)
+    column = frame[roles.target]
+    if roles.task is Kind.ANOMALY:
+        return frame, anomalies.read_anomalies(column, roles.normal)
+    if roles.task is Kind.REGRESSION:
+        return frame, read_quantities(column)
+    return frame, read_labels(column, roles.keep_case)

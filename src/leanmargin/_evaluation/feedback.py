@@ -1,12 +1,13 @@
 """What a long run shows while it works: warnings, and a bar on a terminal."""
 
-import functools
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, ProgressColumn, Task, TextColumn, TimeElapsedColumn
+from rich.text import Text
 
 
 def warn(text: str) -> None:
@@ -14,16 +15,27 @@ def warn(text: str) -> None:
     warnings.warn(text, stacklevel=2)
 
 
+class _TimeLeft(ProgressColumn):
+    """Rich's own column forgets steps after half a minute, and one fit can take longer."""
+
+    def render(self, task: Task) -> Text:
+        if task.total is None:
+            return Text(f"{task.completed:,.0f}")
+        if not task.completed:
+            return Text()
+        whole = task.fields["elapsed"] * task.total / task.completed
+        left = timedelta(seconds=max(1, round(whole - (task.elapsed or 0))))
+        return Text(f"{task.percentage:.0f}%, about {left} left")
+
+
 @contextmanager
 def progress_bar(
-    title: str, total: int | None, quiet: bool = False
-) -> Iterator[Callable[..., None]]:
+    title: str, total: float | None, quiet: bool = False
+) -> Iterator[Callable[[float], None]]:
     """Show a bar on a terminal, and yield the function that advances it."""
     console = Console(stderr=True)
-    count = "{task.completed:,.0f}" if total is None else ""
-    columns = TextColumn(title), BarColumn(), TaskProgressColumn(text_format_no_percentage=count)
+    columns = TextColumn(title), BarColumn(), TimeElapsedColumn(), _TimeLeft()
     disable = quiet or not console.is_terminal
-    with Progress(
-        *columns, TimeElapsedColumn(), console=console, transient=True, disable=disable
-    ) as bar:
-        yield functools.partial(bar.advance, bar.add_task(title, total=total))
+    with Progress(*columns, console=console, transient=True, disable=disable) as bar:
+        task = bar.add_task(title, total=total)
+        yield lambda step: bar.update(task, advance=step, elapsed=bar.tasks[0].elapsed)

@@ -19,6 +19,7 @@ FEW_FOUND = 0.5  # of the positive rows; below it, another threshold is likely w
 _SCORES = {
     "accuracy": ("Accuracy", ".1%"),
     "balanced_accuracy": ("Balanced accuracy", ".1%"),
+    "false_alarms": ("False alarms", ".1%"),
     "sensitivity": ("Sensitivity", ".1%"),
     "specificity": ("Specificity", ".1%"),
     "precision": ("Precision", ".1%"),
@@ -67,6 +68,8 @@ class Findings:
         return "Ridge regression" if self.scores.task is Kind.REGRESSION else "Logistic regression"
 
     def tone(self) -> str:
+        if self._has_no_anomalies():
+            return "caution"
         if self.flaw or not (self.beats_guessing or self.scores.ranks_well):
             return "bad"
         return "caution" if self._against_linear() or self._threshold_advice() else "good"
@@ -75,7 +78,15 @@ class Findings:
         sentences = self._against_guessing(), self._against_linear(), self._threshold_advice()
         return self.flaw or " ".join(filter(None, sentences))
 
+    def _has_no_anomalies(self) -> bool:
+        return self.scores.task is Kind.ANOMALY and "sensitivity" not in self.scores.estimates
+
     def _against_guessing(self) -> str:
+        if self._has_no_anomalies():
+            return (
+                "All tested rows count as normal, so nothing here shows how many anomalies the "
+                "model finds. To measure that, mark some in a column and name it with --target."
+            )
         scores, name = self.scores, HEADLINES[self.scores.task]
         if name not in scores.estimates or scores.guesses[name] == 1:
             alike = "are all of one class" if scores.confusion.size else "all have one answer"
@@ -90,7 +101,7 @@ class Findings:
         if value > chance:
             units = "rows" if np.isinf(scores.n_groups) else "groups"
             evidence += f": on so few {units}, that gap could be luck"
-        if scores.ranks_well:
+        if scores.ranks_well and scores.task is Kind.CLASSIFICATION:
             return (
                 f"The model ranks the rows, but its labels are no better than guessing. {evidence}."
             )
@@ -115,7 +126,7 @@ class Findings:
         return f"{self.linear_name} did better{luck}: {', '.join(leads)}." if leads else ""
 
     def _threshold_advice(self) -> str:
-        if self.has_threshold or not self.scores.ranks_well:
+        if self.has_threshold or self.scores.task is Kind.ANOMALY or not self.scores.ranks_well:
             return ""
         found = self.scores.estimates["sensitivity"].value
         if found >= FEW_FOUND and self.scores.beats_guessing:
@@ -133,7 +144,7 @@ class Findings:
             columns[self.linear_name] = _cells(linear)
         if constant := self.baselines.get("constant"):
             columns["Constant"] = {n: shown(n, e.value) for n, e in constant.estimates.items()}
-        elif self.scores.confusion.size:
+        elif self.scores.task is Kind.CLASSIFICATION:
             columns["Majority class"] = {n: shown(n, v) for n, v in self.scores.guesses.items()}
         rows = [
             [title, *(column.get(name, "") for column in columns.values())]

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from leanmargin._data.cells import name_key
 from leanmargin._estimators.pipelines import to_predictor
+from leanmargin._evaluation import anomalies
 from leanmargin._evaluation.applying import apply_model, class_positions, task_of
 from leanmargin._evaluation.findings import Findings, scores_by_group
 from leanmargin._evaluation.measures import Predictions
@@ -33,21 +35,30 @@ class Evaluated:
 
 
 def evaluate_model(
-    document: Document, table: Table, target: str | None, weight: str | None, group: str | None
+    document: Document,
+    table: Table,
+    target: str | None,
+    weight: str | None,
+    group: str | None,
+    normal: str | None,
 ) -> Evaluated:
     head = to_predictor(document.model).head
     task = task_of(head)
-    targets = _target_columns(table, target or document.table.get("target"), task)
+    wanted = target or document.table.get("target")
+    if task is Kind.ANOMALY and not (target or name_key(wanted) in map(name_key, table.names)):
+        targets = []  # every row counts as normal
+    else:
+        targets = _target_columns(table, wanted, task)
     weight, group = weight and table.find(weight), group and table.find(group)
     verbatim, values = [*filter(None, [group])], [*filter(None, [weight])]
     (values if task is Kind.REGRESSION else verbatim).extend(targets)
     parts = [
-        (answers.rows[list({*verbatim, *values})].copy(), answers.labels, answers.chances)
+        (answers.rows[list({*verbatim, *values})].copy(), answers.shown, answers.chances)
         for answers in apply_model(document.model, table, verbatim, values)
     ]
     rows = pd.concat(part[0] for part in parts)
     kept = np.ones(len(rows), bool)
-    if task is not Kind.MULTILABEL:
+    if targets and task is not Kind.MULTILABEL:
         kept = rows.index.isin(labelled_rows(rows, targets[0]).index)
     predicted, chances = (np.concatenate([part[i] for part in parts])[kept] for i in (1, 2))
     rows, labels, positive = rows[kept], [], None
@@ -60,6 +71,14 @@ def evaluate_model(
             raise ValueError(
                 f"The model has {predicted.shape[1]} labels. Name as many in --target."
             )
+    elif task is Kind.ANOMALY:
+        marks = np.full(len(rows), anomalies.NORMAL)
+        if targets:
+            marks = anomalies.read_anomalies(
+                rows[targets[0]], normal or document.table.get("normal")
+            )
+        labels, positive = anomalies.CLASSES.tolist(), 0
+        truth, predicted = (class_positions(anomalies.CLASSES, one) for one in (marks, predicted))
     else:
         assert head.classes is not None
         truth, others = true_classes(rows[targets[0]], head.classes)

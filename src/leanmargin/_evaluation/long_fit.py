@@ -21,6 +21,7 @@ from leanmargin._data.notices import counted, note
 from leanmargin._estimators.large import streaming_remedy
 from leanmargin._evaluation.dataset import Dataset
 from leanmargin._evaluation.feedback import progress_bar, warn
+from leanmargin._evaluation.request import Request
 from leanmargin._evaluation.roles import Kind, checked_weights, group_keys, read_times
 from leanmargin._evaluation.splits import TIME_BLOCKS
 from leanmargin._evaluation.spool import Spool
@@ -67,10 +68,10 @@ def _connect(address: str) -> Any:
         ) from error
 
 
-def fit_spooled(estimator: Any, data: Dataset, spool: Spool) -> Pipeline:
+def fit_spooled(request: Request, data: Dataset, spool: Spool) -> Pipeline:
     """Fit an encoder on the sample, and a copy of the estimator on all the rows."""
     data = data.narrowed(np.arange(len(data.labels)))
-    encoder, fitted = clone(data.encoder).fit(data.features), clone(estimator)
+    encoder, fitted = request.encoder(data.encoder).fit(data.features), clone(request.estimator)
     columns = _encode_to_disk(encoder, data, spool)
     if spool.cluster is None:
         fitted.fit(**columns)
@@ -117,7 +118,9 @@ def _pieces(spool: Spool, data: Dataset, size: int) -> Iterator[pd.DataFrame]:
 
 def _encoded(rows: pd.DataFrame, encoder: TableEncoder, data: Dataset) -> dict[str, Array]:
     roles = data.roles
-    columns: dict[str, Array] = {"X": encoder.transform(rows).astype(np.float32)}
+    # Single precision would blur a raw column with a large offset, such as a time stamp.
+    kind = np.float32 if encoder.standardize else np.float64
+    columns: dict[str, Array] = {"X": encoder.transform(rows).astype(kind)}
     if roles.task is Kind.REGRESSION:
         columns["y"] = read_quantities(rows[roles.target])
     else:

@@ -56,7 +56,8 @@ def measures(one: Predictions, task: Kind, n_classes: int, positive: int | None)
     outcomes = (one.truth != one.predicted).astype(int) + (one.predicted == UNKNOWN)
     terms = _counts(outcomes * n_classes + one.truth, 3 * n_classes)
     prior = np.outer([1, 1, 0], present).ravel() / n_classes
-    found = [Measure(terms, partial(_class_scores, positive), prior)]
+    scores = _alarm_scores if task is Kind.ANOMALY else partial(_class_scores, positive)
+    found = [Measure(terms, scores, prior)]
     if positive is not None and present.all():
         found.append(_ranking(one.truth == positive, one.chances[:, positive]))
     return found
@@ -104,6 +105,13 @@ def _class_scores(positive: int | None, sums: Array) -> dict[str, Array]:
     if unknown.any():
         scores["unknown"] = unknown.sum(axis=0) / total.sum(axis=0)
     return scores
+
+
+def _alarm_scores(sums: Array) -> dict[str, Array]:
+    """The anomalies are the first class. There may be none."""
+    scores = _class_scores(0, sums)
+    names = ("sensitivity", "precision") if sums[::2].any() else ()
+    return {"false_alarms": 1 - scores["specificity"]} | {name: scores[name] for name in names}
 
 
 def _ranking(is_positive: Array, chances: Array) -> Measure:

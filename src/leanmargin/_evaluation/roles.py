@@ -20,6 +20,7 @@ class Kind(StrEnum):
     CLASSIFICATION = "classification"
     REGRESSION = "regression"
     MULTILABEL = "multilabel"
+    ANOMALY = "anomaly"
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Roles:
     keep_case: bool = False
     task: Kind = Kind.CLASSIFICATION
     label_columns: Sequence[str] = ()  # what a multilabel `target` stands for
+    normal: str | None = None  # the label of the rows that are no anomalies
 
 
 def resolve_roles(table: Table, asked: Roles) -> Roles:
@@ -44,7 +46,9 @@ def resolve_roles(table: Table, asked: Roles) -> Roles:
     def find(column: str | None) -> str | None:
         return None if column is None else table.find(column)
 
-    if asked.target is None and not table.sparse:
+    if asked.target is None and table.sparse:
+        asked = replace(asked, target="1")
+    if asked.target is None and asked.task is not Kind.ANOMALY:
         raise ValueError(
             f"Name the column to predict with --target, by name or position (-1 is the last). "
             f"The columns are {quoted(table.names, 20)}."
@@ -52,7 +56,7 @@ def resolve_roles(table: Table, asked: Roles) -> Roles:
     several = label_columns(table, asked.target or "1") if asked.task is Kind.MULTILABEL else []
     roles = replace(
         asked,
-        target=counted(len(several), "label") if several else table.find(asked.target or "1"),
+        target=counted(len(several), "label") if several else find(asked.target),
         drop=table.find_all(asked.drop),
         categorical=[*table.categorical, *table.find_all(asked.categorical)],
         weight=find(asked.weight),
@@ -62,7 +66,7 @@ def resolve_roles(table: Table, asked: Roles) -> Roles:
         label_columns=several,
     )
     for name in (*roles.drop, roles.weight, roles.identifier, roles.group, roles.order_by):
-        if name == roles.target or name in several:
+        if name is not None and name in (roles.target, *several):
             raise ValueError(f"{name!r} is the target, so no other option can name it.")
     return roles
 

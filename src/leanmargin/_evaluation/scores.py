@@ -20,6 +20,13 @@ HEADLINES = {
     Kind.CLASSIFICATION: "balanced_accuracy",
     Kind.REGRESSION: "r2",
     Kind.MULTILABEL: "micro_f1",
+    Kind.ANOMALY: "auc",
+}
+_OF_ANY_GROUP = {
+    Kind.CLASSIFICATION: "accuracy",
+    Kind.REGRESSION: "mean_absolute_error",
+    Kind.MULTILABEL: "label_accuracy",
+    Kind.ANOMALY: "false_alarms",
 }
 
 
@@ -98,10 +105,7 @@ def point_scores(found: list[Measure], weights: Array) -> dict[str, float]:
 @np.errstate(invalid="ignore", divide="ignore")
 def group_scores(rounds: list[Predictions], n_classes: int, task: Kind) -> pd.DataFrame:
     """Return the rows of each tested group, and one score that any group has, by its number."""
-    name = {Kind.REGRESSION: "mean_absolute_error", Kind.MULTILABEL: "label_accuracy"}.get(
-        task, "accuracy"
-    )
-    values = []
+    name, values = _OF_ANY_GROUP[task], []
     for one in rounds:
         measure = measures(one, task, n_classes, None)[0]
         values.append(measure.scores(dense(intervals.unit_sums(measure, one.weights, one.units))))
@@ -116,9 +120,8 @@ def _groups_behind(name: str, one: Predictions, positive: int | None) -> float:
     sides = [np.ones(len(one.units), bool)]
     if positive is not None and name not in ("accuracy", "unknown"):
         is_positive = one.truth == positive
-        sides = {"sensitivity": [is_positive], "specificity": [~is_positive]}.get(
-            name, [is_positive, ~is_positive]
-        )
+        sides = [is_positive] * (name not in ("specificity", "false_alarms"))
+        sides += [~is_positive] * (name != "sensitivity")
     weighted = [one.weights * side for side in sides if one.weights[side].any()]
     return min(intervals.effective_groups(weights, one.units) for weights in weighted)
 
@@ -139,15 +142,17 @@ def _guesses(one: Predictions, task: Kind, positive: int | None) -> dict[str, fl
 def _with_classes(scores: Scores, rounds: list[Predictions], n_classes: int) -> Scores:
     cells = [(one.truth * n_classes + one.predicted)[one.predicted != UNKNOWN] for one in rounds]
     confusion = np.bincount(np.concatenate(cells), minlength=n_classes**2) / len(rounds)
-    beats_guessing = scores.beats_guessing and (
-        len(rounds[0].truth) > SHUFFLED_ROWS
-        or scores.estimates["balanced_accuracy"].value > _best_by_luck(rounds)
-    )
+    ranks_well = "auc" in scores.estimates and _ranks_well(scores, rounds[0])
+    beats_guessing = scores.beats_guessing
+    if scores.task is Kind.ANOMALY:
+        beats_guessing &= ranks_well
+    elif beats_guessing and len(rounds[0].truth) <= SHUFFLED_ROWS:
+        beats_guessing = scores.estimates["balanced_accuracy"].value > _best_by_luck(rounds)
     return replace(
         scores,
         beats_guessing=beats_guessing,
         confusion=confusion.reshape(n_classes, -1),
-        ranks_well="auc" in scores.estimates and _ranks_well(scores, rounds[0]),
+        ranks_well=ranks_well,
     )
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 FOLDS = 5
 REPEATS = 3
 REPEAT_UP_TO_ROWS = 1_000
+REPEAT_UP_TO_CELLS = 200_000  # a wide table's fits are slow, however few its rows
 HOLD_OUT_ABOVE_ROWS = 5_000
 RARE_CLASS_ROWS = 250
 """With fewer rows than this in one of two classes, a fifth of them is too few to judge by."""
@@ -54,9 +55,8 @@ def plan_splits(data: Dataset, seed: int, needs_folds: bool) -> Plan:
     elif hold_out:
         plan = Plan([_folds(data, seed)[:1]], f"a hold-out of a fifth of the rows{grouped}")
     else:
-        rounds = [
-            _folds(data, seed + i) for i in range(REPEATS if n_rows <= REPEAT_UP_TO_ROWS else 1)
-        ]
+        is_small = n_rows <= REPEAT_UP_TO_ROWS and data.features.size <= REPEAT_UP_TO_CELLS
+        rounds = [_folds(data, seed + i) for i in range(REPEATS if is_small else 1)]
         repeated = f", repeated {len(rounds)} times" if len(rounds) > 1 else ""
         plan = Plan(rounds, f"{len(rounds[0])}-fold cross-validation{repeated}{grouped}")
 

@@ -9,13 +9,16 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from leanmargin._data.notices import counted
+from leanmargin._estimators.pipelines import to_predictor
 from leanmargin._evaluation.dataset import Dataset
 from leanmargin._evaluation.feedback import progress_bar
 from leanmargin._evaluation.findings import Findings, scores_by_group, shown
+from leanmargin._evaluation.form import describe_form
 from leanmargin._evaluation.long_fit import fit_spooled, name_classes
 from leanmargin._evaluation.measures import measures
-from leanmargin._evaluation.recipe import Recipe
+from leanmargin._evaluation.request import Request
 from leanmargin._evaluation.roles import Kind
+from leanmargin._evaluation.schedule import Schedule
 from leanmargin._evaluation.scores import HEADLINES, Scores, point_scores
 from leanmargin._evaluation.targets import positive_index
 from leanmargin._evaluation.validation import Validation, predictions_of, validate
@@ -41,7 +44,7 @@ class Trained:
     """
 
     data: Dataset
-    recipe: Recipe
+    request: Request
     estimator: Any
     model: Pipeline
     fit_seconds: float
@@ -60,8 +63,10 @@ class Trained:
         table = {"target": roles.label_columns or roles.target, "id": roles.identifier}
         if roles.task is Kind.CLASSIFICATION:
             table["positive"] = self.positive
-        if self.recipe.budget is not None:
-            table["export"] = self.recipe.budget.spent_on(model)
+        if roles.normal is not None:
+            table["normal"] = roles.normal
+        if self.request.budget is not None:
+            table["export"] = self.request.budget.spent_on(model)
         return Document(model, table | self.data.facts())
 
     @cached_property
@@ -79,10 +84,12 @@ class Trained:
         rows = counted(self.data.n_rows, self.data.noun)
         if self.data.n_rows > len(self.data.labels):
             rows = f"A sample of {len(self.data.labels):,} of {rows}"
-        return (
-            f"{rows} and {columns} "
-            f"({', '.join(parts)}) to predict {self.data.roles.target}: {self._describe_target()}."
-        )
+        aim = f"{self.describe_aim()}: {self._describe_target()}"
+        return f"{rows} and {columns} ({', '.join(parts)}) to {aim}."
+
+    def describe_aim(self) -> str:
+        roles = self.data.roles
+        return "find anomalies" if roles.task is Kind.ANOMALY else f"predict {roles.target}"
 
     def _describe_target(self) -> str:
         labels, task = self.data.labels, self.data.roles.task
@@ -95,37 +102,34 @@ class Trained:
         return ", ".join(sizes) if len(sizes) <= 10 else f"{len(sizes)} classes"
 
     def describe_model(self) -> str:
-        model = self.estimator
-        if model.kernel == "linear":
-            used = int(np.atleast_2d(model.coef_).any(axis=0).sum())
-            size = f"linear, {counted(used, 'feature')} used"
-        else:
-            size = f"{model.kernel} kernel, {counted(model.n_vectors_, 'vector')}"
-        return f"{size}, {self.n_bytes:,} bytes"
+        return f"{describe_form(to_predictor(self.estimator))}, {self.n_bytes:,} bytes"
 
     def describe_operating_point(self) -> str:
-        if self.positive is None:
+        if self.positive is None or self.data.roles.task is Kind.ANOMALY:
             return ""
-        if self.recipe.goal is None:
+        if self.request.goal is None:
             return f"The positive class is {self.positive!r}."
         return (
             f"A {self.data.noun} is called {self.positive!r} from a probability of "
-            f"{self.validation.threshold:.3g}, chosen for {self.recipe.goal}."
+            f"{self.validation.threshold:.3g}, chosen for {self.request.goal}."
         )
 
 
-def train_model(data: Dataset, recipe: Recipe) -> Trained:
-    index = _positive(data, recipe)
+def train_model(data: Dataset, request: Request) -> Trained:
+    index = _positive(data, request)
     positive = None if index is None else data.classes.tolist()[index]
-    plan = data.plan(recipe.seed, needs_folds=recipe.goal is not None)
-    quiet = getattr(recipe.estimator, "verbose", False)
-    with progress_bar("Fitting", 1 + sum(map(len, plan.rounds)), quiet) as advance:
-        validation = validate(data, recipe, plan, index, advance)
+    plan = data.plan(request.seed, needs_folds=request.goal is not None)
+    quiet = getattr(request.estimator, "verbose", False)
+    work = data.n_rows + sum(len(train) for splits in plan.rounds for train, _ in splits)
+    with progress_bar("Fitting", work, quiet) as advance:
+        schedule = Schedule(request, advance, len(plan.rounds[0]))
+        validation = validate(data, plan, index, schedule)
         start = time.perf_counter()
-        if data.spool is None:
-            model = data.fit(recipe, np.arange(len(data.labels)))
-        else:
-            model = fit_spooled(recipe.estimator, data, data.spool)
+        with schedule.fitting(data.n_rows, is_final=True) as final:
+            if data.spool is None:
+                model = data.fit(final, np.arange(len(data.labels)))
+            else:
+                model = fit_spooled(final, data, data.spool)
         seconds = time.perf_counter() - start
 
     estimator, threshold = model[-1], validation.threshold
@@ -138,14 +142,16 @@ def train_model(data: Dataset, recipe: Recipe) -> Trained:
     if data.roles.label_columns:
         name_classes(estimator, np.array(data.roles.label_columns))
     findings = Findings(scores, validation.baselines, groups, threshold is not None, flaw)
-    return Trained(data, recipe, estimator, model, seconds, validation, findings, positive)
+    return Trained(data, request, estimator, model, seconds, validation, findings, positive)
 
 
-def _positive(data: Dataset, recipe: Recipe) -> int | None:
+def _positive(data: Dataset, request: Request) -> int | None:
+    if data.roles.task is Kind.ANOMALY:
+        return 0
     if len(data.classes) == 2:
         counts = np.unique(data.labels, return_counts=True)[1]
-        return positive_index(data.classes, recipe.positive, counts)
-    if recipe.positive or recipe.goal:
+        return positive_index(data.classes, request.positive, counts)
+    if request.positive or request.goal:
         raise ValueError(
             f"--positive, --metric and --sensitivity need two classes, and {data.roles.target!r} "
             f"has {len(data.classes)}. To give rare classes more say, use --class-weight balanced."
@@ -155,7 +161,7 @@ def _positive(data: Dataset, recipe: Recipe) -> int | None:
 
 def _flaw(model: Pipeline, data: Dataset, scores: Scores) -> str:
     """The splits' scores are of other fits, so see that the one to be saved is as sound."""
-    if not scores.beats_guessing:
+    if not scores.beats_guessing or scores.task is Kind.ANOMALY:
         return ""
     rows = np.random.default_rng(0).permutation(len(data.labels))[:CHECKED_ROWS]
     own = predictions_of(model[-1], model[:-1].transform(data.features.iloc[rows]), data, rows)

@@ -1,7 +1,6 @@
 """Fitting on each split, beside simpler models, and scoring the rows that were held out."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,12 +9,13 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 from leanmargin._data.arrays import Array
 from leanmargin._estimators.pipelines import to_predictor
-from leanmargin._evaluation.applying import answer, class_positions
+from leanmargin._evaluation.applying import answer, class_names, class_positions
 from leanmargin._evaluation.dataset import Dataset
 from leanmargin._evaluation.measures import UNKNOWN, Predictions
 from leanmargin._evaluation.operating_point import Goal
-from leanmargin._evaluation.recipe import Recipe
+from leanmargin._evaluation.request import Request
 from leanmargin._evaluation.roles import Kind
+from leanmargin._evaluation.schedule import Schedule
 from leanmargin._evaluation.scores import Scores, score
 from leanmargin._evaluation.splits import Plan, Split
 
@@ -37,38 +37,48 @@ class Validation:
     threshold: float | None
 
 
-def validate(
-    data: Dataset, recipe: Recipe, plan: Plan, positive: int | None, on_fit: Callable[[], None]
-) -> Validation:
-    tests: list[list[dict[str, Predictions]]] = []
-    for splits in plan.rounds:
-        tests.append([])
-        for split in splits:
-            tests[-1].append(_test(data, recipe, split))
-            on_fit()
+def validate(data: Dataset, plan: Plan, positive: int | None, schedule: Schedule) -> Validation:
+    request, method, tests = schedule.request, plan.description, _tests(data, plan, schedule)
+    if (done := sum(map(len, tests))) < (planned := sum(map(len, plan.rounds))):
+        method += f" ({done} of its {planned} fits, for lack of time)"
     models = {name: [[fold[name] for fold in folds] for folds in tests] for name in tests[0][0]}
 
     threshold = None
-    if recipe.goal is not None:
+    if request.goal is not None:
         assert positive is not None
         every_fold = [fold for folds in models["ours"] for fold in folds]
-        threshold = _threshold(every_fold, recipe.goal, positive)
+        threshold = _threshold(every_fold, request.goal, positive)
         for rounds in models.values():
-            rounds[:] = [_thresholded(one, recipe.goal, positive, plan.ordered) for one in rounds]
+            rounds[:] = [_thresholded(one, request.goal, positive, plan.ordered) for one in rounds]
     joined = {name: list(map(_joined, rounds)) for name, rounds in models.items()}
     n_classes, task = len(data.classes), data.roles.task
     scores = {name: score(rounds, n_classes, positive, task) for name, rounds in joined.items()}
-    tested = np.concatenate([test for _, test in plan.rounds[0]])[-len(joined["ours"][0].truth) :]
-    return Validation(
-        plan.description, scores.pop("ours"), scores, joined["ours"], tested, threshold
-    )
+    tested = np.concatenate([test for _, test in plan.rounds[0][: len(tests[0])]])[
+        -len(joined["ours"][0].truth) :
+    ]
+    return Validation(method, scores.pop("ours"), scores, joined["ours"], tested, threshold)
+
+
+def _tests(data: Dataset, plan: Plan, schedule: Schedule) -> list[list[dict[str, Predictions]]]:
+    """Run as much of the plan as there is time for: whole rounds, or else part of the first."""
+    least = 1 if schedule.request.goal is None else 2
+    rounds: list[list[dict[str, Predictions]]] = []
+    for splits in plan.rounds:
+        folds: list[dict[str, Predictions]] = []
+        for split in splits:
+            if (rounds or len(folds) >= least) and not schedule.has_time_for_a_test():
+                return rounds or [folds]
+            with schedule.fitting(len(split[0])) as request:
+                folds.append(_test(data, request, split))
+        rounds.append(folds)
+    return rounds
 
 
 def predictions_of(estimator: Any, X: Array, data: Dataset, rows: Array) -> Predictions:
     """Return a fitted estimator's answers for X, which holds these rows of the data, encoded."""
     predictor = to_predictor(estimator)
-    answers = answer(predictor, X, data.features.index[rows])
-    return _predictions(data, rows, *answers, predictor.head.classes)
+    answers = answer(predictor, X, data.features.iloc[rows, :0])
+    return _predictions(data, rows, answers.shown, answers.chances, class_names(predictor.head))
 
 
 def _predictions(
@@ -85,14 +95,14 @@ def _predictions(
     return Predictions(truth, predicted, chances, weights, units)
 
 
-def _test(data: Dataset, recipe: Recipe, split: Split) -> dict[str, Predictions]:
+def _test(data: Dataset, request: Request, split: Split) -> dict[str, Predictions]:
     train, test = split
     # The final fit repeats any warning that concerns the model that the user gets.
     with warnings.catch_warnings(action="ignore"):
-        model = data.fit(recipe, train)
+        model = data.fit(request, train)
         X = model[:-1].transform(data.features)
         ours = predictions_of(model[-1], X[test], data, test)
-        simple = _baselines(data, _standardised(X, train), split, recipe.estimator)
+        simple = _baselines(data, _standardised(X, train), split, request.estimator)
     return {"ours": ours} | {name: _predictions(data, test, *it) for name, it in simple.items()}
 
 
@@ -106,6 +116,8 @@ def _standardised(X: Array, train: Array) -> Array:
 
 def _baselines(data: Dataset, X: Array, split: Split, ours: Any) -> dict[str, tuple[Any, ...]]:
     """Return the answers and chances of a linear model, and of one that ignores the features."""
+    if data.roles.task is Kind.ANOMALY:
+        return {}
     train, test = split
     seen, unseen, y, no_chances = X[train], X[test], data.labels[train], np.zeros((len(test), 0))
     weights = np.ones(len(train)) if data.weights is None else data.weights[train]

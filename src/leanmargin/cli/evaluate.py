@@ -28,6 +28,7 @@ def evaluate(
     group: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Rows that share it are not independent.")
     ] = None,
+    normal: options.Normal = None,
     as_json: options.AsJson = False,
     *,
     reading: options.Reading,
@@ -35,16 +36,20 @@ def evaluate(
     """Score a saved model on a table of labelled rows that it was not trained on."""
     document = read_predictor(model)
     with open_table(table, reading.hints(document.table)) as opened:
-        found = evaluate_model(document, opened, target, weight, group)
+        found = evaluate_model(document, opened, target, weight, group, normal)
     targets, classes = found.targets, found.classes
     if as_json:
-        result = {"rows": found.n_rows, "target": targets[0] if len(targets) == 1 else targets}
+        result = {
+            "rows": found.n_rows,
+            "target": targets[0] if len(targets) == 1 else targets or None,
+        }
         if classes:
             result |= {"classes": classes, "positive": found.positive}
         say_json(result | found.findings.as_json() | {"warnings": warnings_shown})
         return
     detected = "" if found.positive is None else f" The positive class is {found.positive!r}."
-    say(f"{counted(found.n_rows, 'row')}, scored against {quoted(targets)}.{detected}")
+    against = f"scored against {quoted(targets)}.{detected}" if targets else "all taken as normal."
+    say(f"{counted(found.n_rows, 'row')}, {against}")
     confusion = [["", *(f"called {label}" for label in classes)]]
     for label, counts in zip(classes, found.findings.scores.confusion, strict=True):
         confusion.append([f"truly {label}", *(f"{count:,.0f}" for count in counts)])

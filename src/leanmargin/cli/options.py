@@ -39,6 +39,9 @@ TablePath = Annotated[
 ]
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+Normal = Annotated[
+    str | None, typer.Option(metavar="LABEL", help="For anomalies: the target's normal label.")
+]
 
 _PANEL = "Reading the table (each is worked out from the file if not given)"
 Separator = Annotated[

@@ -25,8 +25,8 @@ def print_outcome(trained: Trained, output: Path | None, files: dict[str, Path |
     if trained.data.selector:
         say(f"Selected: {quoted(trained.encoder.feature_names_in_, MOST_NAMED)}.")
     say(f"Scores are from {trained.validation.method}.")
-    if trained.positive is not None:
-        say(trained.describe_operating_point())
+    if point := trained.describe_operating_point():
+        say(point)
     print_findings(trained.findings)
     say(f"Model: {trained.describe_model()}, fitted on all rows in {trained.fit_seconds:.2f} s.")
     if export := trained.document.table.get("export"):

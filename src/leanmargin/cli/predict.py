@@ -6,11 +6,17 @@ from typing import Annotated, Any
 
 import typer
 
+from leanmargin._data.arrays import Array
 from leanmargin._data.cells import name_key, tidy
 from leanmargin._data.notices import note
 from leanmargin._estimators.pipelines import to_predictor
-from leanmargin._evaluation.applying import Answers, apply_model, read_predictor, task_of
-from leanmargin._evaluation.roles import Kind
+from leanmargin._evaluation.applying import (
+    Answers,
+    apply_model,
+    class_names,
+    read_predictor,
+)
+from leanmargin._model.head import Head, Output
 from leanmargin.cli import options
 from leanmargin.cli.writing import destination, write_csv
 from leanmargin.tables._reading import Table, open_table
@@ -38,26 +44,25 @@ def predict(
     """Predict each row of a table, in order, as CSV. The table may be larger than memory."""
     options.check_outputs([output], [model, table])
     document = read_predictor(model)
-    task = task_of(to_predictor(document.model).head)
-    if probabilities and task is Kind.REGRESSION:
-        raise ValueError("A regressor has no probabilities. Leave out --probabilities.")
+    head = to_predictor(document.model).head
+    if probabilities and head.slopes is None:
+        kind = "regressor" if head.output is Output.VALUE else "detector of anomalies"
+        raise ValueError(f"A {kind} has no probabilities. Leave out --probabilities.")
     with open_table(table, reading.hints(document.table)) as opened, destination(output) as stream:
         carried = _identifier(opened, identifier, document.table.get("id"))
-        classes = document.model.classes_.tolist() if probabilities else []
-        header = ["prediction"]
-        if task is Kind.MULTILABEL:
-            header = [f"prediction_{label}" for label in document.model.classes_]
-        header += [f"probability_{label}" for label in classes]
-        header = [f"id_{name}" if name in header else name for name in carried] + header
         for number, answers in enumerate(apply_model(document.model, opened, carried)):
-            rows = _rows(answers, carried, probabilities)
+            own = _columns(answers, head, probabilities)
+            copied = {
+                f"id_{name}" if name in own else name: list(map(_as_given, answers.rows[name]))
+                for name in carried
+            }
+            columns = copied | {name: values.tolist() for name, values in own.items()}
+            rows = zip(*columns.values(), strict=True)
             if as_json:
-                lines = (
-                    json.dumps(dict(zip(header, row, strict=True)), default=str) for row in rows
-                )
-                stream.writelines(f"{line}\n" for line in lines)
+                records = (dict(zip(columns, row, strict=True)) for row in rows)
+                stream.writelines(f"{json.dumps(record, default=str)}\n" for record in records)
             else:
-                write_csv(stream, rows if number else [header, *rows])
+                write_csv(stream, rows if number else [columns, *rows])
 
 
 def _identifier(table: Table, asked: str | None, remembered: str | None) -> list[str]:
@@ -71,12 +76,16 @@ def _identifier(table: Table, asked: str | None, remembered: str | None) -> list
     return table.match([remembered])
 
 
-def _rows(answers: Answers, carried: list[str], probabilities: bool) -> list[Any]:
-    columns = [[_as_given(cell) for cell in answers.rows[name]] for name in carried]
-    columns += answers.labels.reshape(len(answers.rows), -1).T.tolist()
-    if probabilities:
-        columns += answers.chances.T.tolist()
-    return list(zip(*columns, strict=True))
+def _columns(answers: Answers, head: Head, probabilities: bool) -> dict[str, Array]:
+    def for_each_class(prefix: str, values: Array) -> dict[str, Array]:
+        return dict(zip((f"{prefix}_{name}" for name in class_names(head)), values.T, strict=True))
+
+    columns = {"prediction": answers.shown}
+    if head.output is Output.LABELS:
+        columns = for_each_class("prediction", answers.shown)
+    if answers.unusual is not None:
+        columns |= {"score": answers.chances[:, 0], "most_unusual": answers.unusual}
+    return columns | (for_each_class("probability", answers.chances) if probabilities else {})
 
 
 def _as_given(cell: Any) -> str:

@@ -1,22 +1,23 @@
 """leanmargin train"""
 
+import math
+import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from leanmargin import LeastSquaresMCMClassifier, MCMClassifier, MCMFeatureSelector, MCMRegressor
-from leanmargin._estimators.inputs import check_parameters
 from leanmargin._evaluation.dataset import read_dataset
 from leanmargin._evaluation.long_fit import spool_for
 from leanmargin._evaluation.operating_point import Goal, Metric
-from leanmargin._evaluation.recipe import Recipe
+from leanmargin._evaluation.request import Request
 from leanmargin._evaluation.roles import Kind, Roles
 from leanmargin._evaluation.training import train_model
 from leanmargin.cli import options
 from leanmargin.cli.budget import Budget
 from leanmargin.cli.messages import say_json, warn, warnings_shown
+from leanmargin.cli.model_options import ModelOptions
 from leanmargin.cli.outcome import as_dictionary, print_outcome
 from leanmargin.cli.recheck import write_recheck
 from leanmargin.storage._document import write
@@ -36,10 +37,6 @@ def _flash(text: str, **settings: Any) -> Any:
     return typer.Option(help=text, rich_help_panel="A budget of flash, for export to C", **settings)
 
 
-def _setting(text: str, *flags: str) -> Any:
-    return typer.Option(*flags, help=text, rich_help_panel="Model (as in MCMClassifier)")
-
-
 def train(
     table: options.TablePath,
     output: Annotated[
@@ -57,7 +54,15 @@ def train(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Fit on this running Dask cluster.")
     ] = None,
-    task: Annotated[Kind, typer.Option(help="What the target is.")] = Kind.CLASSIFICATION,
+    max_time: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS", help="End the whole command by then, with the best so far."
+        ),
+    ] = None,
+    task: Annotated[
+        Kind, typer.Option(help="What the target is; anomaly needs none.")
+    ] = Kind.CLASSIFICATION,
     target: Annotated[
         str | None, _column("What to predict; for multilabel, a,b or FIRST..LAST or 'label_*'.")
     ] = None,
@@ -67,9 +72,7 @@ def train(
     weight: Annotated[str | None, _column("How much each row counts.")] = None,
     group: Annotated[str | None, _column("Rows that share it are never split up.")] = None,
     order_by: Annotated[str | None, _column("Time: test on later rows than trained on.")] = None,
-    select: Annotated[
-        str | None, _setting("Use at most this many columns, or auto; chosen in each split.")
-    ] = None,
+    normal: options.Normal = None,
     keep_case: Annotated[
         bool, typer.Option("--keep-case", help="Take 'Aa' and 'aa' as different categories.")
     ] = False,
@@ -86,76 +89,57 @@ def train(
     precision: Annotated[
         options.Precision | None, _flash("Plan for this; fixed suits chips without floats.")
     ] = None,
-    kernel: Annotated[str | None, _setting("rbf (default), linear, poly or laplacian.")] = None,
-    n_vectors: Annotated[
-        str | None, _setting("The most vectors, auto (default), or none for the papers' form.")
-    ] = None,
-    cost: Annotated[float | None, _setting("Cost of errors; inf is the hard margin.", "-C")] = None,
-    alpha: Annotated[str | None, _setting("The L1 weight, or auto (default).")] = None,
-    epsilon: Annotated[str | None, _setting("For regression, in its units, or auto.")] = None,
-    least_squares: Annotated[
-        bool, _setting("The quick, closed-form classifier.", "--least-squares")
-    ] = False,
-    gamma: Annotated[str | None, _setting("A width, scale or learn (default).")] = None,
-    degree: Annotated[int | None, _setting("Of the poly kernel.")] = None,
-    coef0: Annotated[float | None, _setting("Of the poly kernel.")] = None,
-    membership: Annotated[str | None, _setting("auto, neighbors, center or kernel_center.")] = None,
-    class_weight: Annotated[str | None, _setting("balanced: every class counts alike.")] = None,
-    solver: Annotated[str | None, _setting("auto (default), ipm, highs or dynamics.")] = None,
-    tol: Annotated[float | None, _setting("The relative gap to reach.")] = None,
-    max_iter: Annotated[int | None, _setting("The most steps in a run of the solver.")] = None,
-    seed: Annotated[int, _setting("Seeds the splits and the fit.")] = 0,
-    verbose: Annotated[bool, _setting("Show the solver's progress.", "--verbose")] = False,
     *,
+    settings: ModelOptions,
     reading: options.Reading,
 ) -> None:
     """Train a model on a table, and say how well it does on rows that it has not seen."""
+    if max_time is not None and not max_time > 0:
+        raise ValueError("--max-time must be a number of seconds above 0.")
+    deadline = time.monotonic() + (max_time or math.inf)
     options.check_outputs([output, report, recheck], [table])
     if task is not Kind.CLASSIFICATION and (positive or metric or sensitivity):
         raise ValueError(
             f"--positive, --metric and --sensitivity are not for {task}. Leave them out."
         )
-    if recheck and (membership or "none").lower() == "none":
+    if recheck and (settings.membership or "none").lower() == "none":
         raise ValueError("--recheck ranks the rows by their memberships. Add --membership auto.")
-    if least_squares and (max_bytes or task is Kind.REGRESSION):
+    if task is Kind.ANOMALY and weight:
+        raise ValueError("--weight is not for anomaly. Leave it out.")
+    if normal and not (task is Kind.ANOMALY and target):
+        raise ValueError("--normal names a label of --target, for --task anomaly. Leave it out.")
+    if settings.least_squares and max_bytes:
         raise ValueError("--least-squares classifies, with no budget. Leave it out.")
     goal = _goal(metric, sensitivity)
     if precision and not max_bytes:
         raise ValueError("--precision plans a budget. Add --max-bytes, or give it to `export`.")
     budget = Budget(max_bytes, precision and precision.value) if max_bytes else None
-    classifier_type = LeastSquaresMCMClassifier if least_squares else MCMClassifier
-    estimator = _estimator(
-        MCMRegressor if task is Kind.REGRESSION else classifier_type,
-        kernel=kernel,
-        n_vectors=n_vectors,
-        C=cost,
-        alpha=alpha,
-        epsilon=epsilon,
-        gamma=gamma,
-        degree=degree,
-        coef0=coef0,
-        membership=membership,
-        class_weight=class_weight,
-        solver=solver,
-        tol=tol,
-        max_iter=max_iter,
-        random_state=seed,
-        verbose=verbose or None,
-    )
-    selector = None if select is None else _selector(select, estimator)
+    estimator = settings.estimator(task)
+    selector = settings.selector(task, estimator)
     roles = Roles(
-        target, drop or (), categorical or (), weight, identifier, group, order_by, keep_case, task
+        target,
+        drop or (),
+        categorical or (),
+        weight,
+        identifier,
+        group,
+        order_by,
+        keep_case,
+        task,
+        normal=normal,
     )
     in_memory = {
-        "--task multilabel": task is Kind.MULTILABEL,
+        f"--task {task}": task in (Kind.MULTILABEL, Kind.ANOMALY),
         "--recheck": recheck,
         "--max-bytes": max_bytes,
-        "--least-squares": least_squares,
+        "--least-squares": settings.least_squares,
     }
     with spool_for(estimator, " and ".join(filter(in_memory.get, in_memory)), scheduler) as spool:
         with open_table(table, reading.hints()) as opened:
             data = replace(read_dataset(opened, roles, spool), selector=selector)
-        trained = train_model(data, Recipe(estimator, seed, budget, positive, goal))
+        trained = train_model(
+            data, Request(estimator, settings.seed, budget, positive, goal, deadline)
+        )
     if trained.holds_records:
         warn(
             "The model's vectors are training rows, so the model file and the report hold real "
@@ -184,24 +168,3 @@ def _goal(metric: Metric | None, sensitivity: float | None) -> Goal | None:
     if not 0 < sensitivity <= 1:
         raise ValueError("--sensitivity is a share above 0 and up to 1, such as 0.9.")
     return Goal(sensitivity=sensitivity)
-
-
-def _estimator(kind: Any, **settings: Any) -> Any:
-    given = options.given_settings(**settings)
-    if unknown := [name for name in given if name not in kind().get_params()]:
-        raise ValueError(f"{kind.__name__} has no --{unknown[0].replace('_', '-')}. Leave it out.")
-    if given.get("kernel") == "precomputed":
-        raise ValueError("A table holds rows, not a precomputed kernel. Choose another --kernel.")
-    if given["random_state"] not in range(2**31):
-        raise ValueError("--seed must be a whole number from 0 to 2147483647.")
-    check_parameters(given)
-    return kind(**given)
-
-
-def _selector(most: str, estimator: Any) -> MCMFeatureSelector:
-    if isinstance(estimator, MCMRegressor):
-        raise ValueError("--select needs classes or labels. For a sparse fit, use --kernel linear.")
-    if most != "auto" and not (most.isdecimal() and int(most)):
-        raise ValueError("--select must be auto or a whole number from 1 up.")
-    shared = {"membership": estimator.membership, "class_weight": estimator.class_weight}
-    return MCMFeatureSelector(None if most == "auto" else int(most), **shared)

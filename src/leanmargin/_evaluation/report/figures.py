@@ -56,8 +56,21 @@ def pictures(trained: Trained) -> Iterator[Picture]:
             "An even band is good. A bend is a pattern that the model missed, and a fan means "
             "that some predictions are less sure than others.",
         )
-    else:
+    elif data.roles.task is not Kind.ANOMALY or "auc" in trained.findings.scores.estimates:
         yield from _ranking_pictures(trained)
+    if data.roles.task is Kind.ANOMALY:
+        yield Picture(
+            "Scores of held-out rows",
+            partial(_anomaly_scores, trained),
+            "A row above zero raises an alarm. --false-alarms moves that line.",
+        )
+    elif data.roles.task is not Kind.REGRESSION:
+        yield Picture(
+            "Can the probabilities be believed?",
+            partial(_calibration, trained),
+            "Near the diagonal, a stated 7% comes true about 7% of the time. The bars are 95% "
+            "intervals, taking the rows as independent.",
+        )
     if hasattr(estimator, "size_curve_"):
         yield Picture(
             "Score against size",
@@ -97,12 +110,6 @@ def _ranking_pictures(trained: Trained) -> Iterator[Picture]:
         partial(_precision_recall, trained),
         "Toward the top right is better. For a rare class, this shows the cost of finding more "
         f"where the ROC curve hides it.{each}",
-    )
-    yield Picture(
-        "Can the probabilities be believed?",
-        partial(_calibration, trained),
-        "Near the diagonal, a stated 7% comes true about 7% of the time. The bars are 95% "
-        "intervals, taking the rows as independent.",
     )
 
 
@@ -198,6 +205,20 @@ def _shares(ax: Axes, across: str, up: str, limits: tuple[float, float] = (-0.02
         axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
         axis.set_minor_formatter(NullFormatter())
     ax.legend(loc="best")
+
+
+def _anomaly_scores(trained: Trained, ax: Axes) -> None:
+    one = trained.validation.rounds[0]
+    scores = one.chances[:, 0]
+    reach = 4 * abs(scores.min())  # a few rows lie a thousand times further out
+    edges = np.linspace(scores.min(), max(0, min(scores.max(), reach)), 41).tolist()
+    for index in np.unique(one.truth)[::-1]:
+        own = scores[one.truth == index].clip(max=edges[-1])
+        shares = np.full(len(own), 1 / len(own))
+        ax.hist(own, edges, weights=shares, alpha=0.6, label=str(trained.data.classes[index]))
+    ax.axvline(0, **_GUIDE)
+    ax.set(xlabel="Score (the last bar holds all beyond it)", ylabel="Share of the rows")
+    ax.legend()
 
 
 def _values(trained: Trained) -> tuple[Array, Array, str]:

@@ -102,14 +102,17 @@ def _vectors(trained: Trained, columns: list[str]) -> list[list[list[str]]]:
     model, classes = trained.estimator, getattr(trained.estimator, "classes_", ())
     if not model.n_vectors_:
         return []
-    weights = np.atleast_2d(model.vector_weights_)
-    order = np.argsort(-np.abs(weights).max(axis=0), kind="stable")[:MAX_VECTORS]
-    strongest = np.abs(weights).argmax(axis=0)[order]
-    table = {"Weight": weights[strongest, order]}
-    if len(weights) == 1 and len(classes):
-        table = {"Weight": np.abs(table["Weight"]), "On": classes[1 * (table["Weight"] > 0)]}
-    elif len(classes):
-        table["On"] = classes[strongest]
+    order = np.arange(model.n_vectors_)[:MAX_VECTORS]
+    table: dict[str, Any] = {}
+    if hasattr(model, "vector_weights_"):
+        weights = np.atleast_2d(model.vector_weights_)
+        order = np.argsort(-np.abs(weights).max(axis=0), kind="stable")[:MAX_VECTORS]
+        strongest = np.abs(weights).argmax(axis=0)[order]
+        table["Weight"] = own = weights[strongest, order]
+        if len(weights) == 1 and len(classes):
+            table = {"Weight": np.abs(own), "On": np.asarray(classes)[1 * (own > 0)]}
+        elif len(classes):
+            table["On"] = np.asarray(classes)[strongest]
     if trained.holds_records:
         table = _row_names(trained, model.support_[order]) | table
     values = trained.encoder.inverse_transform(model.vectors_[order])

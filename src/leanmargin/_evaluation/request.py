@@ -1,5 +1,6 @@
 """What the user asked of a training run."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,12 +13,13 @@ from leanmargin.tables import TableEncoder
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Request:
     """The same for every split and for the final model.
 
     Attributes:
         estimator: Not fitted.
         positive: The class to detect, as the user spelled it.
+        deadline: When the whole run should end, by `time.monotonic`.
     """
 
     estimator: Any
@@ -25,13 +27,21 @@ class Recipe:
     budget: Any = None
     positive: str | None = None
     goal: Goal | None = None
+    deadline: float = math.inf
+
+    def encoder(self, unfitted: TableEncoder) -> TableEncoder:
+        """Return a copy to fit. An estimator with no kernel to set does its own scaling."""
+        copy: TableEncoder = clone(unfitted)
+        copy.set_params(standardize="kernel" in self.estimator.get_params())
+        return copy
 
     def fit(
         self, encoder: TableEncoder, X: Array, y: Array, weights: Array | None, groups: Array | None
     ) -> Any:
         """Return a copy of the estimator, fitted on rows that the encoder has transformed."""
         if self.budget is None:
-            return clone(self.estimator).fit(X, y, weights, groups)
+            weighted = {} if weights is None else {"sample_weight": weights}
+            return clone(self.estimator).fit(X, y, groups=groups, **weighted)
         from leanmargin.cli.budget import fit_within
 
         return fit_within(self.budget, encoder, self.estimator, Rows(X, y, weights, groups))

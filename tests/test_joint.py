@@ -115,15 +115,16 @@ def test_a_useless_vector_gets_exactly_zero():
 
 def without_every_third(block):
     kept = (block.start + np.arange(block.n_rows)) % 3 > 0
-    return Block(block.X[kept], block.y[kept], block.weights[kept])
+    return replace(block, weights=block.weights * kept)
 
 
 @pytest.mark.parametrize("kind", ["sparse", "signed"])
 def test_rows_in_passes_give_the_same_optimum(kind, monkeypatch):
     problem = joint_problem(kind, 9000, 4, 0.1)
-    expected = solve_joint(replace(problem, rows=without_every_third(problem.rows))).objective
+    counted = problem.rows.take(np.arange(9000) % 3 > 0)
+    expected = solve_joint(replace(problem, rows=counted)).objective
     monkeypatch.setattr("leanmargin._data.blocks.BLOCK_VALUES", 2**13)
-    solution = solve_joint(replace(problem, rows=Whole(problem.rows, without_every_third)))
+    solution = solve_joint(replace(problem, rows=Whole(problem.rows).then(without_every_third)))
     assert_optimal(solution, expected)
 
 

@@ -16,7 +16,7 @@ from leanmargin._lp import joint_surveys as surveys
 from leanmargin._lp.bounds import MAX_FACTORED_COLUMNS
 from leanmargin._lp.joint_certificate import Multipliers, certify_joint
 from leanmargin._lp.joint_ipm import Options, follow_path
-from leanmargin._lp.joint_problem import JointProblem, Owned, Signed, costs_of
+from leanmargin._lp.joint_problem import JointProblem, Owned, Signed
 from leanmargin._lp.rounding import measured_from, origin_of
 from leanmargin._lp.smoothing import band_rows
 from leanmargin._lp.solution import Iterate, Settings, Solution
@@ -85,6 +85,8 @@ def _in_rounds(
         weights = _in_rounds(sample, weights, SAMPLE_GAP, limit, settings).weights
     held, count = surveys.Held(form, np.zeros(0, dtype=np.intp), weights), band_rows(m, n)
     best, wanted = surveys.survey(problem, held, weights, 1.0, count)
+    if isinstance(form, Owned):
+        wanted = np.append(wanted, surveys.purest(problem))
     if complete := m * (form.n_classes + 1) <= FEW_CONSTRAINTS and isinstance(problem.rows, Block):
         wanted = np.arange(m * (form.n_classes + 1))
     bound = 0.0
@@ -107,7 +109,7 @@ def _in_rounds(
         if objective < best:
             best, weights = objective, point
         if (complete and aim == final_aim) or steps >= limit:
-            duals = partial(surveys.spread, held, found.duals, codes, costs_of(rows))
+            duals = partial(surveys.spread, held, found.duals, codes, rows.costs)
             return _Outcome(point if objective <= best * (1 + final_aim) else weights, duals, steps)
 
 

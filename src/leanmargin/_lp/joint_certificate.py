@@ -10,7 +10,7 @@ from leanmargin._data.arrays import Array, dense
 from leanmargin._data.sources import Block
 from leanmargin._lp import bounds
 from leanmargin._lp.bounds import Tally
-from leanmargin._lp.joint_problem import JointProblem, Owned, Signed, costs_of, shortfalls
+from leanmargin._lp.joint_problem import JointProblem, Owned, Signed, shortfalls
 from leanmargin._lp.rounding import EPSILON, Sums, measured_from, score_errors
 from leanmargin._lp.solution import Iterate, Settings, Solution, certified, relative_gap
 
@@ -61,7 +61,7 @@ def _tally(
     stride: int,
     rows: Block,
 ) -> Tally:
-    form, labels, costs = problem.form, rows.y, costs_of(rows)
+    form, labels, costs = problem.form, rows.y, rows.costs
     features, each = measured_from(rows.X, origin), np.arange(rows.n_rows)
     scores = form.scores(features, weights)
     heights = np.einsum("ij,ij->i", scores, form.heights[labels])

@@ -20,7 +20,7 @@ from scipy import sparse
 from leanmargin._data.arrays import Array, Matrix
 from leanmargin._data.sources import Block
 from leanmargin._lp.hinges import factor
-from leanmargin._lp.joint_problem import JointProblem, Owned, costs_of
+from leanmargin._lp.joint_problem import JointProblem, Owned
 from leanmargin._lp.solution import Settings
 
 TO_BOUNDARY = 0.99
@@ -51,7 +51,7 @@ class Options:
         self.bounded = isinstance(form, Owned)
         signed = np.flatnonzero(form.penalised & (not self.bounded))
         self.slope = np.append(penalties * self.bounded, problem.h_weight)
-        self.costs = np.append(np.maximum(costs_of(rows), least), penalties[signed])
+        self.costs = np.append(np.maximum(rows.costs, least), penalties[signed])
         self.group = np.append(row, len(labels) + np.arange(2 * len(signed)) // 2)
         self.ceilings = slice(len(self.group), len(self.group) + len(high) + 1)
         self.A = sparse.vstack(

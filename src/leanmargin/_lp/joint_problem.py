@@ -126,7 +126,8 @@ class JointProblem:
     """The program.
 
     Attributes:
-        rows: Features as X, class indices as y, and positive, finite costs as weights.
+        rows: Features as X, class indices as y, and finite costs as weights. A `Whole` may have
+            rows of no cost, which do not count.
     """
 
     rows: Block | Whole
@@ -147,14 +148,14 @@ class JointProblem:
         """Combine the results of `task` on each block. A row keeps its number between passes."""
         if isinstance(self.rows, Block):
             return self.rows.fold(task, combine, self.form.n_classes)
-        on_block = partial(_read, self.rows.read, task)
+        on_block = self.rows.then(_counted).reader(task)
         return self.rows.rows.fold(on_block, combine, len(self.penalties))
 
     def mapped(self, change: Callable[[Block], Block]) -> "JointProblem":
         """Change each block of rows: at once if they are in memory, or else as they are read."""
         if isinstance(self.rows, Block):
             return replace(self, rows=change(self.rows))
-        return replace(self, rows=Whole(self.rows.rows, partial(_read, self.rows.read, change)))
+        return replace(self, rows=self.rows.then(_counted).then(change))
 
     def sample(self, stride: int) -> Block:
         """Return one row in `stride`, each at the cost of those it stands for."""
@@ -169,29 +170,20 @@ def shortfalls(scores: Array, labels: Array) -> Array:
     return np.asarray(result)
 
 
-def costs_of(rows: Block) -> Array:
-    assert rows.weights is not None
-    return rows.weights
-
-
-def some_rows(rows: Block, which: Array) -> Block:
-    return Block(rows.X[which], rows.y[which], costs_of(rows)[which])
-
-
 def stacked_rows(parts: list[Block]) -> Block:
     features = [part.X for part in parts]
     return Block(
         sparse.vstack(features, "csr") if sparse.issparse(features[0]) else np.vstack(features),
         np.concatenate([part.y for part in parts]),
-        np.concatenate([costs_of(part) for part in parts]),
+        np.concatenate([part.costs for part in parts]),
     )
 
 
 def _one_in(stride: int, rows: Block) -> Block:
     numbers = rows.start + np.arange(rows.n_rows)
-    sample = some_rows(rows, np.flatnonzero(scattered(numbers) * stride < 1))
-    return replace(sample, weights=stride * costs_of(sample))
+    sample = rows.take(np.flatnonzero(scattered(numbers) * stride < 1))
+    return replace(sample, weights=stride * sample.costs)
 
 
-def _read(read: Callable[[Block], Block], then: Callable[[Block], Part], block: Block) -> Part:
-    return then(replace(read(block), start=block.start))
+def _counted(rows: Block) -> Block:
+    return rows if rows.costs.all() else rows.take(np.flatnonzero(rows.costs), rows.start)

@@ -17,9 +17,7 @@ from leanmargin._lp.joint_problem import (
     JointProblem,
     Owned,
     Signed,
-    costs_of,
     shortfalls,
-    some_rows,
     stacked_rows,
 )
 
@@ -118,8 +116,22 @@ def spread(held: Held, duals: Array, codes: Array, costs: Array, rows: Block) ->
     table[which] = duals[np.searchsorted(np.unique(held.picks // width), rows.start + which)]
     means = len(duals) - len(codes) + np.searchsorted(codes, theirs).clip(max=len(codes) - 1)
     rates = duals[means, sides[pooled]] / costs[means]
-    table[pooled, sides[pooled]] = rates * costs_of(rows)[pooled]
+    table[pooled, sides[pooled]] = rates * rows.costs[pooled]
     return table
+
+
+def purest(problem: JointProblem) -> Array:
+    """Return the ceiling of the row that each owned weight raises most: it bounds the weight."""
+    return problem.fold(partial(_purest, problem.form), _Wanted.combined).codes
+
+
+def _purest(form: Owned | Signed, rows: Block) -> _Wanted:
+    own = form.expand(rows.X, form.heights[rows.y]).tocoo()
+    extents = np.zeros(len(form.owners))
+    np.maximum.at(extents, own.col, own.data)
+    top = own.data == extents[own.col]
+    codes = (rows.start + own.row[top].astype(np.intp)) * (form.n_classes + 1) + form.n_classes
+    return _Wanted(0, 1, -own.data[top], own.col[top], codes).trimmed()
 
 
 _Survey = tuple[float, float, list[_Wanted]]
@@ -145,7 +157,7 @@ def _surveyed(held: Held, weights: Array, h: float, count: int, rows: Block) -> 
         _Wanted(count, OPTIONS_AT_HOME, charged - worst, rows.groups, codes + lacking),
         _Wanted(count // 8, CEILINGS_AT_HOME, headroom, rows.groups, codes + form.n_classes),
     ]
-    errors = float(costs_of(rows) @ np.maximum(charged, worst))
+    errors = float(rows.costs @ np.maximum(charged, worst))
     return float(heights.max(initial=1.0)), errors, [part.trimmed() for part in wanted]
 
 
@@ -163,7 +175,7 @@ def _gathered(held: Held, rows: Block) -> _Gathered:
     counted = sparse.hstack(
         [sparse.csr_array(rows.X[pooled]), sparse.csr_array(np.ones((len(pooled), 1)))], "csr"
     )
-    return some_rows(rows, which), chosen, *_summed(codes, costs_of(rows)[pooled], counted)
+    return rows.take(which), chosen, *_summed(codes, rows.costs[pooled], counted)
 
 
 def _gathered_combined(parts: list[_Gathered]) -> _Gathered:

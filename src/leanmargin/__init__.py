@@ -1,8 +1,10 @@
 """The Minimal Complexity Machine: an SVM's accuracy in a handful of vectors."""
 
+from leanmargin._estimators.auto import AutoMCMClassifier, AutoMCMRegressor
 from leanmargin._estimators.classifier import MCMClassifier
 from leanmargin._estimators.forecaster import MCMForecaster
 from leanmargin._estimators.least_squares import LeastSquaresMCMClassifier
+from leanmargin._estimators.novelty import MCMNoveltyDetector
 from leanmargin._estimators.regressor import MCMRegressor
 from leanmargin._estimators.search import MCMClassifierCV
 from leanmargin._estimators.selector import MCMFeatureSelector
@@ -11,11 +13,14 @@ from leanmargin.storage import load, save
 __version__ = "0.2.0"
 
 __all__ = [
+    "AutoMCMClassifier",
+    "AutoMCMRegressor",
     "LeastSquaresMCMClassifier",
     "MCMClassifier",
     "MCMClassifierCV",
     "MCMFeatureSelector",
     "MCMForecaster",
+    "MCMNoveltyDetector",
     "MCMRegressor",
     "load",
     "save",

@@ -5,7 +5,7 @@ here only shape the linear program's features: the final ones come from the prog
 """
 
 from collections.abc import Callable
-from copy import copy
+from copy import copy, deepcopy
 from typing import Self
 
 import numpy as np
@@ -77,6 +77,13 @@ class OwnedLearner:
     @parameters.setter
     def parameters(self, values: list[Array]) -> None:
         self.vectors, self.biases, self.log_scale, *self.inputs.parameters = values
+
+    def copy(self) -> Self:
+        """Return a learner that can go on training while this one stays as it is."""
+        other = copy(self)
+        other.inputs = copy(self.inputs)
+        other.rng = other.inputs.rng = deepcopy(self.rng)
+        return other
 
     def replica(self, index: int, costs: Array) -> Self:
         """Return a copy of one replica, to go on training with other costs."""

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from leanmargin._data.columns import CategoryColumn, NumberColumn
+from leanmargin._estimators.auto import AutoMCMClassifier, AutoMCMRegressor
 from leanmargin._estimators.classifier import MCMClassifier
 from leanmargin._estimators.forecaster import MCMForecaster
 from leanmargin._estimators.least_squares import LeastSquaresMCMClassifier
@@ -34,6 +35,8 @@ from leanmargin.tables._encoder import TableEncoder
 Rule: TypeAlias = Callable[[Any], Any]
 
 ESTIMATORS: tuple[type, ...] = (
+    AutoMCMClassifier,
+    AutoMCMRegressor,
     LeastSquaresMCMClassifier,
     MCMClassifier,
     MCMFeatureSelector,

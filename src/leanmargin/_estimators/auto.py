@@ -1,0 +1,187 @@
+"""The estimators that take raw columns and choose their own form."""
+
+from dataclasses import field, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from leanmargin._data.arrays import Array, Matrix, MatrixLike
+from leanmargin._data.blocks import shared_cores
+from leanmargin._data.cluster import lazy_on_dask
+from leanmargin._estimators import diagnostics
+from leanmargin._estimators.auto_attributes import describe
+from leanmargin._estimators.auto_inputs import checked_rows, raw_rows, wishes_of
+from leanmargin._estimators.base import (
+    Predicting,
+    PredictingClassifier,
+    PredictingRegressor,
+    parameters,
+    record,
+)
+from leanmargin._estimators.inputs import recipe_of
+from leanmargin._fit.automatic import fit_automatically
+from leanmargin._fit.clock import Clock
+from leanmargin._fit.guard import Known, fit_guard
+from leanmargin._fit.preparation import prepare
+from leanmargin._fit.recipe import ClassWeight, Membership
+from leanmargin._fit.scaling import input_stages
+from leanmargin._fit.training import Training
+from leanmargin._model.deployment import Deployment
+from leanmargin._model.encoding import Encoding
+from leanmargin._model.predictor import Predictor
+
+
+@parameters
+class BaseAuto(Predicting):
+    n_vectors: int | str = field(default="auto", kw_only=False)
+    projection: bool | int | str = "auto"
+    curves: bool | str = "auto"
+    noise: float | str = "auto"
+    max_time: float | None = None
+    max_bytes: int | None = None
+    max_ram: int | None = None
+    chip: str = "cortex-m4f"
+    membership: Membership = None
+    random_state: int | np.random.RandomState | None = 0
+    verbose: bool = False
+
+    def fit(
+        self,
+        X: MatrixLike,
+        y: MatrixLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Choose a form and fit it. Rows that share a value of `groups` are held out together."""
+        recipe, wishes = recipe_of(self, allow_nan=True), wishes_of(self)
+        clock = Clock(self.max_time, recipe.settings.progress)
+        rows, encoding = raw_rows(self, recipe, X, y, sample_weight, groups)
+        given: list[Training] = []
+
+        def inputs(training: Training) -> list[Encoding]:
+            given.append(training)
+            return input_stages(encoding, training)
+
+        with shared_cores():
+            training = prepare(rows, recipe, inputs)
+            outcome = fit_automatically(training, recipe, wishes, clock)
+            predictor = self._guarded(outcome.predictor, training)
+            self.predictor_ = replace(predictor, deployment=Deployment(self.chip))
+            record(self, outcome, with_importances=False)
+            describe(self, given[0].sample)
+        diagnostics.warn_if_unconverged(outcome.fit)
+        return self
+
+    def _guarded(self, predictor: Predictor, training: Training) -> Predictor:
+        return predictor
+
+    def _checked_rows(self, X: MatrixLike) -> Matrix:
+        return checked_rows(self, X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+@parameters
+class AutoMCMClassifier(PredictingClassifier, BaseAuto):
+    """A classifier with a handful of vectors, which chooses its own form.
+
+    X is raw: unscaled, with missing values, or a data frame with text and dates. It may also be
+    sparse, mapped from a file, or a Dask array. Short runs on held-out rows choose the form, and
+    the weights of the vectors come from the Minimal Complexity Machine's linear program.
+
+    Parameters
+    ----------
+    n_vectors : "auto" or int, default="auto"
+        The most vectors to use, over all classes.
+    owned : "auto" or bool, default="auto"
+        Whether each vector belongs to one class. Otherwise every class has a signed weight on it.
+    projection : "auto", bool or int, default="auto"
+        Whether the vectors lie in a learned projection of the columns, or its dimension.
+    curves : "auto" or bool, default="auto"
+        Whether each column of numbers first goes through a learned, piecewise linear curve.
+    noise : "auto" or float, default="auto"
+        The noise added to the columns in training, in standard deviations.
+    max_time : float, optional
+        Seconds. The search ends early, and the best model so far is finished and returned.
+    max_bytes, max_ram : int, optional
+        The flash and RAM that the exported C may take. The model is then rounded to fit.
+    chip : {"cortex-m4f", "cortex-m0", "atmega328p", "rv32imc"}, default="cortex-m4f"
+        The chip that budgets and exports are for.
+    unknown : float, optional
+        Answer "unknown", or -1 if the classes are numbers, for rows unlike any trained on. About
+        this share of new rows of the known classes is given up.
+    class_weight, membership, random_state, verbose
+        As in `MCMClassifier`. `verbose` also shows the time left.
+
+    Attributes
+    ----------
+    predictor_ : Predictor
+        The model as plain data. It alone reproduces the scores.
+    form_ : dict
+        What was chosen: "owned", "projection" (0 for none), "curves" and "noise".
+    vectors_ : ndarray of shape (n_vectors_, n_features_in_)
+        The nearest points in X's units. A category is its position among those of its column.
+    vector_weights_ : ndarray of shape (P, n_vectors_)
+        An owned vector has a weight for its own class only; with two classes, the first's are
+        negative.
+    gamma_ : ndarray of shape (n_features_in_,)
+        The kernel's mean width along each column, in X's units.
+    h_, objective_, gap_ : ndarray of shape (P,)
+        Of the linear program on the final vectors. Owned vectors have one program for all
+        classes, whose figures are repeated.
+
+    The other attributes are those of `MCMClassifier`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> AutoMCMClassifier().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
+    """
+
+    owned: bool | str = "auto"
+    class_weight: ClassWeight = None
+    unknown: float | None = None
+
+    @lazy_on_dask
+    def predict(self, X: MatrixLike) -> Array:
+        """Return the class with the top score or, if multilabel, 1 for each positive score."""
+        check_is_fitted(self)
+        with shared_cores():
+            return self.predictor_.answers(self._checked_rows(X))
+
+    def _guarded(self, predictor: Predictor, training: Training) -> Predictor:
+        task = training.sample
+        if self.unknown is None:
+            return predictor
+        if task.labels.ndim > 1:
+            raise ValueError("unknown needs one class for each row. Leave it out for multilabel.")
+        zeros = np.zeros((1, self.n_features_in_))
+        for stage in training.stages:
+            zeros = stage.apply(zeros)
+        known = Known(task.X, task.labels, training.counts, task.groups, zeros[0])
+        guard_at = len(training.stages) - len(predictor.stages)
+        return replace(predictor, guard=fit_guard(known, self.unknown), guard_at=guard_at)
+
+
+@parameters
+class AutoMCMRegressor(PredictingRegressor, BaseAuto):
+    """A regressor with a handful of vectors, which chooses its own form.
+
+    It takes raw columns, and puts curves and a projection in front of an `MCMRegressor`'s vectors
+    where they help on held-out rows. Its parameters and attributes are those of
+    `AutoMCMClassifier`, less what concerns classes.
+
+    Examples
+    --------
+    >>> X = np.geomspace(1, 1000, 200)[:, None]
+    >>> AutoMCMRegressor().fit(X, np.sin(np.log(X[:, 0]))).score(X, np.sin(np.log(X[:, 0]))) > 0.95
+    True
+    """

@@ -1,0 +1,109 @@
+"""The objective of the automatic estimators: choose a form, then solve its program."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import softmax
+
+from leanmargin._data.arrays import Array
+from leanmargin._fit import owned_program
+from leanmargin._fit.clock import Clock
+from leanmargin._fit.form_search import Trial
+from leanmargin._fit.forms import Arena, Wishes
+from leanmargin._fit.objectives import classify, regress
+from leanmargin._fit.owned_search import TEMPERATURES, OwnedSearch
+from leanmargin._fit.recipe import Recipe
+from leanmargin._fit.regression import RegressionTask
+from leanmargin._fit.route import Outcome, conclude
+from leanmargin._fit.signed_search import SignedSearch
+from leanmargin._fit.task import Fit, Task
+from leanmargin._fit.training import Training
+from leanmargin._model.head import Head, Output
+from leanmargin._model.predictor import Predictor
+from leanmargin._vectors.owned import OwnedLearner
+
+SMALL_ROWS = 1200
+SMALL_WORK = 3e5  # rows x features x classes; signed vectors are slow beyond, and seldom win
+LEAD = 0.5  # in standard errors
+DOUBT = 0.1  # with memberships, the probability below which a row's label is not believed
+
+
+def fit_automatically(training: Training, recipe: Recipe, wishes: Wishes, clock: Clock) -> Outcome:
+    """Return owned vectors where they are possible, unless signed ones are as good."""
+    task = training.sample
+    is_short_of_vectors = wishes.size is not None and wishes.size < task.n_classes
+    if wishes.owned and type(task) is not Task:
+        raise ValueError('Owned vectors need one class for each row. Leave owned at "auto".')
+    if wishes.owned and is_short_of_vectors:
+        raise ValueError(f"Each class owns a vector. Set n_vectors to {task.n_classes} or more.")
+    if len(task.labels) < 2:
+        return _signed(training, recipe)
+    arena = Arena(task, recipe.seed)
+    if type(task) is not Task or wishes.owned is False or is_short_of_vectors:
+        search = SignedSearch(arena, wishes, clock)
+        return _signed(search.mapped(training), recipe, wishes.noise or 0.0)
+    owned = OwnedSearch(arena, wishes, clock, DOUBT if recipe.scheme == "auto" else 1e-6)
+    chosen = owned.choose()
+    if _is_small(task, wishes) and clock.until(0.3) > 0:
+        signed = _signed(training, recipe)
+        if signed.fit.held_out is not None and not _beats(owned, chosen, signed):
+            return signed
+    return _owned(training, recipe, owned, chosen)
+
+
+def _is_small(task: Task, wishes: Wishes) -> bool:
+    is_free = not (wishes.owned or wishes.projection or wishes.curves or wishes.noise)
+    n_rows, n_features = task.X.shape
+    return is_free and n_rows <= SMALL_ROWS and n_rows * n_features * task.n_classes <= SMALL_WORK
+
+
+def _beats(search: OwnedSearch, chosen: Trial[OwnedLearner], signed: Outcome) -> bool:
+    """Compare row by row. Owned vectors must be ahead by more than chance would put them."""
+    assert signed.fit.held_out is not None
+    task, (rows, scores) = signed.training.sample, signed.fit.held_out
+    errors = np.full((2, len(task.labels)), np.nan)
+    errors[0, rows] = _squared_errors(scores, task.labels[rows], task.costs[rows])
+    rows = search.arena.rows[search.arena.held]
+    errors[1, rows] = _squared_errors(chosen.scores, task.labels[rows], task.costs[rows])
+    gains = (errors[0] - errors[1]) * task.costs
+    gains = gains[~np.isnan(gains)]
+    return bool(gains.mean() > LEAD * gains.std() / len(gains) ** 0.5)
+
+
+def _squared_errors(scores: Array, labels: Array, costs: Array) -> Array:
+    """Return each row's Brier score, at the temperature that suits the rows best."""
+    if scores.shape[1] == 1:
+        scores = np.column_stack([-scores, scores]) / 2
+    truth = labels[:, None] == np.arange(scores.shape[1])
+    errors = np.square(softmax(TEMPERATURES[:, None, None] * scores, axis=2) - truth).sum(axis=2)
+    return np.asarray(errors[np.argmin(errors @ costs)])
+
+
+def _signed(training: Training, recipe: Recipe, noise: float = 0.0) -> Outcome:
+    task = training.sample
+    if not np.ptp(task.groups):  # one group cannot be split, so its rows are
+        training = training.changed(groups=np.arange(len(task.labels)))
+    objective = regress if isinstance(task, RegressionTask) else classify
+    fit = objective(training, recipe)
+    return conclude(training, replace(fit, chosen=fit.chosen | {"noise": noise}))
+
+
+def _owned(
+    training: Training, recipe: Recipe, search: OwnedSearch, chosen: Trial[OwnedLearner]
+) -> Outcome:
+    arena = search.arena
+    stages, mixture = search.finish(chosen).result()
+    training = training.through(*stages)
+    search.clock.report(0.9, "solving the linear program")
+    mixture, solution = owned_program.solved(training, mixture, recipe.settings)
+    held = chosen.scores, search.labels, arena.weights[arena.held]
+    mixture, slopes = owned_program.calibrated(mixture, *held)
+    n_scores = 1 if mixture.n_classes == 2 else mixture.n_classes
+    fit = Fit(
+        mixture,
+        [solution] * n_scores,
+        size_curve=search.size_curve(),
+        chosen={"noise": chosen.form.noise, "alpha": owned_program.ALPHA},
+    )
+    head = Head(Output.CLASS, training.classes, slopes=slopes)
+    return Outcome(Predictor((*training.stages, mixture), head), training, fit)

@@ -1,0 +1,108 @@
+"""The last step for owned vectors: one linear program for all classes, then calibration."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+
+from leanmargin._data.arrays import Array, Matrix, dense
+from leanmargin._data.blocks import in_parallel, row_blocks
+from leanmargin._data.sources import Block
+from leanmargin._fit.calibration import calibrate
+from leanmargin._fit.training import Training
+from leanmargin._lp import Settings, Solution
+from leanmargin._lp.joint import JointProblem, Owned, solve_joint
+from leanmargin._model.mixture import Mixture
+
+TOTAL_COST = 500.0
+"""Of all rows together, at most. With more, h has no say, and the weights chase single rows."""
+ALPHA = 0.002  # enough to drop a vector that no row needs
+LEAST_SHARE = 1e-4  # a smaller feature counts as zero, which leaves a few in each row
+DENSE_VECTORS = 48  # up to this many, a dense matrix of features is the quicker
+MOST_OFFSET = 10.0  # matching a class that no sampled row resembles would need any
+MATCHING_ROWS, MATCHING_STEPS = 4000, 30
+
+
+@dataclass(frozen=True)
+class Shares:
+    """The program's features: each vector's share of the mixture's whole sum."""
+
+    mixture: Mixture
+
+    def apply(self, X: Matrix) -> Matrix:
+        slopes, offsets = self.mixture.linear_form()
+
+        def shares(rows: slice) -> Matrix:
+            logits = dense(X[rows] @ slopes.T) + offsets
+            logits -= logits.max(axis=1, keepdims=True)
+            found = np.exp(logits, out=np.zeros(logits.shape), where=logits > np.log(LEAST_SHARE))
+            found /= found.sum(axis=1, keepdims=True)
+            return found if len(offsets) <= DENSE_VECTORS else sparse.csr_array(found)
+
+        parts = in_parallel(shares, row_blocks(X.shape[0], len(offsets)))
+        return sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.vstack(parts)
+
+
+def solved(training: Training, mixture: Mixture, settings: Settings) -> tuple[Mixture, Solution]:
+    """Return the mixture with the program's weights, and without the vectors that get none.
+
+    Every class has the same total cost, or a hinge would give up on a rare one. A factor for each
+    class then brings its mean probability back to what the mixture gave.
+    """
+    task, owners = training.sample, mixture.owners
+    totals = np.bincount(task.labels, task.costs)
+    factors = totals.mean() / np.where(totals, totals, totals.mean())
+    cost = min(1.0, TOTAL_COST / totals.sum())
+    read = partial(_program_rows, Shares(shifted(mixture, np.log(factors))), cost * factors)
+    rows = (
+        training.whole.then(read)
+        if training.whole
+        else read(Block(task.X, task.labels, task.costs))
+    )
+    solution = solve_joint(JointProblem(rows, Owned(owners), ALPHA), settings)
+
+    # A class that the program leaves no weight keeps its vectors, so that it still has a score.
+    weights = np.where(np.bincount(owners, solution.weights)[owners] > 0, solution.weights, 1.0)
+    kept = weights > 0
+    log_weights = mixture.log_weights[kept] + np.log(weights[kept])
+    result = Mixture(mixture.vectors[kept], log_weights, owners[kept], mixture.gamma)
+    some = slice(None, None, 1 + len(task.labels) // MATCHING_ROWS)
+    return _matched(result, mixture, task.X[some], task.weights[some]), solution
+
+
+def calibrated(
+    mixture: Mixture, scores: Array, labels: Array, weights: Array
+) -> tuple[Mixture, Array]:
+    """Return the mixture with offsets in its weights, and its slopes, from held-out log S_c."""
+    if scores.shape[1] == 2:
+        found = calibrate(scores[:, 1:] - scores[:, :1], labels, weights, usual_slope=1.0)
+        return shifted(mixture, np.append(0, found.offsets)), found.slopes
+    # Scores far below zero all take the lower slope, as the mixture's own do.
+    scores = scores - scores.max(axis=1, keepdims=True) - 1e-3
+    found = calibrate(scores, labels, weights, with_offsets=False, usual_slope=1.0)
+    return mixture, found.slopes[[0, 0]]
+
+
+def shifted(mixture: Mixture, offsets: Array) -> Mixture:
+    """Add to each class's score. Only ratios of weights matter, so the largest is made one."""
+    log_weights = mixture.log_weights + offsets[mixture.owners]
+    return replace(mixture, log_weights=log_weights - log_weights.max())
+
+
+def _program_rows(shares: Shares, factors: Array, block: Block) -> Block:
+    rows = block if block.costs.all() else block.take(np.flatnonzero(block.costs))
+    return Block(shares.apply(rows.X), rows.y, rows.costs * factors[rows.y], start=block.start)
+
+
+def _matched(mixture: Mixture, wanted: Mixture, X: Matrix, weights: Array) -> Mixture:
+    target, chances = (softmax(_for_each_class(one.apply(X)), axis=1) for one in (wanted, mixture))
+    totals, factors = weights @ target + 1e-300, np.ones(mixture.n_classes)
+    for _ in range(MATCHING_STEPS):
+        factors = totals / ((weights / (chances @ factors)) @ chances + 1e-300)
+    return shifted(mixture, np.log(factors).clip(-MOST_OFFSET, MOST_OFFSET))
+
+
+def _for_each_class(scores: Array) -> Array:
+    return scores if scores.shape[1] > 1 else np.column_stack([np.zeros(len(scores)), scores])

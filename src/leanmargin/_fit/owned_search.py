@@ -1,0 +1,140 @@
+"""Choosing the form of a model of owned vectors, and training it on all rows."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from leanmargin._data.arrays import Array
+from leanmargin._fit.clock import Clock
+from leanmargin._fit.form_search import FormSearch, Trial
+from leanmargin._fit.forms import Arena, Form, Wishes
+from leanmargin._vectors.owned import OwnedLearner
+
+MOST_VECTORS = 1024  # beyond it a model is no handful, unless the classes are as many
+ROWS_FOR_A_VECTOR = 8
+NOISE_SHARE = 0.6  # of the spacing between rows, to start from
+NOISES = (0.02, 3.0)  # the least and the most, in deviations
+PACE, FINAL_PACE = 2.0, 1.5  # on the learner's rates: short runs must be bolder
+LONG_RUN = 4  # short runs' worth of steps, for the finalists
+PATIENT_ROWS = 600  # on fewer, a short run has already seen each row often enough
+MANY_ROWS = 20_000  # beyond this, runs grow with the rows
+TRAINING_SHARE = 0.8  # of max_time, by the end of which the vectors are placed
+TEMPERATURES = 2.0 ** np.arange(-1.5, 2.1, 0.25)
+FLOOR = 0.01
+"""Added to a loss, as a share of guessing's, so that on easy data tiny gains buy nothing."""
+VECTOR_PRICE = 1.2e-3  # of the loss, for a vector; with more classes, each pays its share
+
+
+class OwnedSearch(FormSearch[OwnedLearner]):
+    """Picks the input map at a middling size, then the size, the noise and the dimension."""
+
+    def __init__(self, arena: Arena, wishes: Wishes, clock: Clock, doubt: float) -> None:
+        super().__init__(arena, wishes, clock)
+        self.doubt, self.n_classes = doubt, arena.task.n_classes
+        self.labels = arena.task.labels[arena.held]
+        self.shares = arena.costs[arena.held] / arena.costs[arena.held].sum()
+        priors = np.bincount(arena.task.labels, arena.costs) / arena.costs.sum()
+        self.floor = -FLOOR * priors @ np.log(priors)
+        telling = max(1, len(self.labels) - np.bincount(self.labels).max())
+        self.tolerance = float(np.clip(0.25 / telling**0.5, 0.005, 0.04))
+        n_rows = len(arena.rows)
+        self.steps = int(np.clip(n_rows / 8, 100, 300) * max(1, n_rows / MANY_ROWS) ** 0.5)
+        most = max(min(MOST_VECTORS, n_rows // ROWS_FOR_A_VECTOR), 2 * self.n_classes)
+        sizes = [self.n_classes * 2**k for k in range(10)]
+        self.sizes = [wishes.size] if wishes.size else [size for size in sizes if size <= most]
+
+    def rank(self, trial: Trial[OwnedLearner]) -> float:
+        """Short runs favour too little noise, so less of it must earn its place too."""
+        form = trial.form
+        parts = np.log2(form.size) / 2 - np.log2(form.noise + NOISES[0]) / 3
+        price = self.tolerance * parts + VECTOR_PRICE * form.size / self.n_classes
+        return float(super().rank(trial) + price)
+
+    def run(self, form: Form) -> Trial[OwnedLearner]:
+        """Train a form, from where its short run ended if it had one."""
+        arena, started = self.arena, time.monotonic()
+        short = self.trials.get(replace(form, steps=self.steps))
+        learner = short.learner.copy() if short else self._learner(form, arena.fold_costs)
+        learner.train(form.steps - self.steps * bool(short), pace=PACE)
+        scores = arena.held_out(learner.scores(arena.held))
+        return Trial(form, learner, scores, self._loss(scores), time.monotonic() - started)
+
+    def choose(self) -> Trial[OwnedLearner]:
+        wishes, n_rows = self.wishes, len(self.arena.rows)
+        noise = float(np.clip(NOISE_SHARE * self.arena.spacing, *NOISES))
+        noise = noise if wishes.noise is None else wishes.noise
+        middling = np.clip(n_rows**0.5 / 4, 2 * self.n_classes, max(16, 6 * self.n_classes))
+        size = min(self.sizes, key=lambda size: abs(np.log(size / middling)))
+        dimension = self.first_dimension(int(np.clip(3 * self.n_classes, 8, 32)))
+        self.attempt(self.input_forms(Form(size, dimension, False, noise, self.steps)))
+        for neighbours in self._sizes_near, self._noises_near:
+            while self.attempt(neighbours(self.best.form)):
+                pass
+        self.attempt(self._dimensions_near(self.best.form))
+        if n_rows >= PATIENT_ROWS:
+            long = replace(self.best.form, steps=LONG_RUN * self.steps)
+            forms = [long, *self._sizes_near(long, 1)]
+            while self.attempt(forms):
+                forms = self._sizes_near(self.best.form, 1) * (self.best.form.size > long.size)
+        return self.best
+
+    def finish(self, chosen: Trial[OwnedLearner]) -> OwnedLearner:
+        """Train the chosen form on every row of the sample, for as long as there is time."""
+        arena, form = self.arena, chosen.form
+        steps = form.steps * max(1, len(arena.rows) / MANY_ROWS)
+        seconds = min(chosen.seconds * steps / form.steps, self.clock.until(TRAINING_SHARE))
+        done = 0.8 * self.clock.elapsed / (self.clock.elapsed + max(0, seconds))
+        self.clock.report(done, f"training {form} on all rows")
+        if self.clock.limit is not None:
+            steps = form.steps * seconds / chosen.seconds
+        if steps < form.steps / 2:  # so short a run would shake the model more than mend it
+            return chosen.learner
+        if arena.is_flat:
+            learner = self._learner(form, arena.costs[None])
+        else:
+            learner = chosen.learner.replica(0, arena.costs)
+        learner.train(round(steps), pace=FINAL_PACE)
+        return learner
+
+    def size_curve(self) -> dict[str, Array]:
+        """Return the held-out accuracy of the best form tried at each size."""
+        ranked = sorted(self.trials.values(), key=self.rank, reverse=True)
+        best = dict(sorted({trial.form.size: trial for trial in ranked}.items()))
+        shares = self.arena.weights[self.arena.held] / self.arena.weights[self.arena.held].sum()
+        hits = [trial.scores.argmax(axis=1) == self.labels for trial in best.values()]
+        accuracy = (np.array(hits) @ shares).clip(0, 1)
+        error = np.sqrt(accuracy * (1 - accuracy) * (shares @ shares))
+        return {"n_vectors": np.array(list(best)), "accuracy": accuracy, "accuracy_error": error}
+
+    def _sizes_near(self, form: Form, first: int = -1) -> list[Form]:
+        place = self.sizes.index(form.size)
+        return [replace(form, size=size) for size in self.sizes[max(0, place + first) : place + 2]]
+
+    def _noises_near(self, form: Form) -> list[Form]:
+        noises = [form.noise / 2, form.noise * 2] * (self.wishes.noise is None)
+        return [replace(form, noise=noise) for noise in noises if NOISES[0] <= noise <= NOISES[1]]
+
+    def _dimensions_near(self, form: Form) -> list[Form]:
+        if not form.dimension or not isinstance(self.wishes.projection, bool | None):
+            return []
+        larger = min(self.arena.X.shape[1], form.dimension * 3 // 2)
+        return [replace(form, dimension=d) for d in (max(1, form.dimension // 2), larger)]
+
+    def _learner(self, form: Form, costs: Array) -> OwnedLearner:
+        inputs = self.arena.input_map(form, costs)
+        learner = OwnedLearner(inputs, self.arena.task.labels, costs, inputs.rng, self.doubt)
+        learner.seed(form.size)
+        return learner
+
+    def _loss(self, scores: Array) -> float:
+        """Return the log loss at the best temperature, since noise leaves a model too unsure."""
+        leads = (scores - scores.max(axis=1, keepdims=True)).astype(np.float32).T
+        own, losses = (self.labels, np.arange(len(self.labels))), []
+        for temperature in TEMPERATURES:
+            terms = np.exp(np.maximum(leads * np.float32(temperature), -40))
+            losses.append(
+                -self.shares
+                @ np.log(terms[own] / terms.sum(axis=0) + self.doubt + 1e-3 * self.floor)
+            )
+        return float(max(0, min(losses) + np.log1p(self.doubt)) + self.floor)

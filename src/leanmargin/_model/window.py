@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from leanmargin._data.arrays import Array, Matrix
 from leanmargin._model.bank import BANDS, MAX_LENGTH, PARTS, TOP_LEVEL, Bank, Kind, WindowFeature
@@ -111,7 +112,7 @@ def vote(answers: Array, stretches: Array, voters: int) -> Array:
     """
     earlier = np.arange(len(answers))[:, None] - np.arange(voters)
     may_vote = (earlier >= 0) & (stretches[earlier.clip(0)] == stretches[:, None])
-    ballots = np.unique(answers, return_inverse=True)[1][earlier.clip(0)]
+    ballots = pd.factorize(answers)[0][earlier.clip(0)]
     support = [((ballots == ballot[:, None]) & may_vote).sum(axis=1) for ballot in ballots.T]
     winners = (np.transpose(support) * may_vote).argmax(axis=1)
     return np.asarray(answers[np.arange(len(answers)) - winners])

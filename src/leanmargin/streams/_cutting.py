@@ -35,6 +35,11 @@ class Windows:
     rows: pd.DataFrame
     places: pd.DataFrame
 
+    @classmethod
+    def joined(cls, parts: Sequence["Windows"]) -> "Windows":
+        rows, places = pd.concat(p.rows for p in parts), pd.concat(p.places for p in parts)
+        return cls([window for part in parts for window in part.samples], rows, places)
+
     def only(self, kept: Array) -> "Windows":
         return Windows(list(compress(self.samples, kept)), self.rows[kept], self.places[kept])
 

@@ -10,7 +10,7 @@ import pandas as pd
 from leanmargin._data.arrays import Array
 from leanmargin._data.cells import from_polars, match_columns
 from leanmargin.streams._columns import Columns
-from leanmargin.streams._cutting import Cutter
+from leanmargin.streams._cutting import Cutter, Windows
 from leanmargin.streams._folder import find_columns, open_recordings
 from leanmargin.tables._reading import Hints
 
@@ -64,10 +64,9 @@ def windows(
         frame = from_polars(frame).rename(columns=str)
         columns = Columns.among(list(frame.columns), _as_spelled(asked, frame.columns))
         parts = list(Cutter([frame], columns, window, hop, rate).labelled())
-    samples = [one for part in parts for one in part.samples]
-    rows = pd.concat([part.rows for part in parts])
+    samples, rows, places = vars(Windows.joined(parts)).values()
     kept_whole = columns.group or columns.recording
-    groups = rows[kept_whole] if kept_whole else pd.concat([p.places["stretch"] for p in parts])
+    groups = rows[kept_whole] if kept_whole else places["stretch"]
     X = np.fromiter(samples, object) if window == "recording" else np.array(samples)
     return X, rows[columns.target].to_numpy() if columns.target else None, groups.to_numpy()
 

@@ -1,0 +1,123 @@
+"""Raw samples outside training on windows: running a saved model over them, and spotting them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from leanmargin._data.arrays import Array
+from leanmargin._data.cells import name_key, quoted
+from leanmargin._data.notices import note
+from leanmargin._evaluation.feedback import warn
+from leanmargin._model.encoding import unnamed
+from leanmargin._model.window import Window, vote
+from leanmargin.streams._clock import RATE_TOLERANCE, is_time_name
+from leanmargin.streams._columns import Columns
+from leanmargin.streams._cutting import WHOLE, Cutter
+from leanmargin.streams._folder import Folder, find_columns
+from leanmargin.tables._reading import Table
+
+FEWEST_SAMPLES, SHORTEST_RUN, LOOKED_AT = 500, 30, 50_000
+FOLLOWING = 0.5  # the correlation of neighbouring rows, beyond what their label explains
+
+
+@dataclass
+class Stream:
+    """A table of samples as a saved model's window stage reads it."""
+
+    stage: Window
+    table: Table
+    columns: Columns
+    _answers: Array = field(default_factory=lambda: np.zeros(0, object))
+    _stretches: Array = field(default_factory=lambda: np.zeros(0, int))
+
+    @classmethod
+    def of(
+        cls,
+        stage: Window,
+        table: Table,
+        trained: Mapping[str, Any],
+        recording: str | None = None,
+        time: str | None = None,
+        rate: float | None = None,
+    ) -> "Stream":
+        """Find the columns: those given, else those `trained` on, else by their usual names."""
+        present = set(map(name_key, table.names))
+        known = {role: name for role, name in trained.items() if name_key(str(name)) in present}
+        channels = [channel.name for channel in stage.channels]
+        if absent := [name for name in channels if name_key(name) not in present]:
+            if channels != unnamed(len(channels)):
+                raise ValueError(
+                    f"The channel {quoted(absent)} is missing: the model reads {quoted(channels)}, "
+                    f"and the table has {quoted(table.names, 20)}."
+                )
+            channels = []
+        recording = recording or (None if isinstance(table, Folder) else known.get("recording"))
+        named = Columns(channels, time or known.get("time"), recording, known.get("group"))
+        columns = find_columns(table, named)
+        if trained.get("recording") and not columns.recording:
+            note(f"The table has no column {trained['recording']!r}, so it is one recording.")
+        if rate and stage.rate and not np.isclose(rate, stage.rate, rtol=RATE_TOLERANCE):
+            raise ValueError(
+                f"The sampling rate is {rate:g} Hz, but the model's is {stage.rate:g} Hz. Record "
+                f"or resample everything at one rate."
+            )
+        return cls(stage, table, columns)
+
+    @property
+    def leading(self) -> list[str]:
+        """Return the columns that say which window a prediction is for."""
+        return [*filter(None, [self.columns.recording]), "first_row", "last_row"]
+
+    def batches(
+        self, verbatim: Sequence[str] = (), values: Sequence[str] = (), target: str | None = None
+    ) -> Iterator[tuple[pd.DataFrame, Array]]:
+        """Yield each window's row, with its place and the columns named, and its features."""
+        stage, carried = self.stage, [name for name in verbatim if name not in self.leading]
+        channels = [name for name in self.columns.channels if name not in (*carried, *values)]
+        if len(channels) != len(stage.channels):
+            raise ValueError(
+                f"The model was fitted on {len(stage.channels)} unnamed channels, and the table "
+                f"has {quoted(channels)}. Give it just those channels, in their order."
+            )
+        columns = replace(self.columns, channels=channels, target=target)
+        frames = self.table.batches([*columns.numbers, *values], [*{*columns.names, *carried}])
+        hop = stage.hop if stage.length else None
+        for windows in Cutter(frames, columns, stage.length or WHOLE, hop, stage.rate):
+            rows = windows.rows.assign(**windows.places.set_axis(windows.rows.index))
+            yield rows, stage.apply(windows.samples)
+
+    def smoothed(self, rows: pd.DataFrame, answers: Array) -> Array:
+        """Return the votes on the next windows' answers. It remembers those before them."""
+        voters = self.stage.smooth
+        if voters == 1:
+            return answers
+        ballots = np.concatenate([self._answers, answers], dtype=object)
+        stretches = np.concatenate([self._stretches, rows["stretch"]])
+        self._answers, self._stretches = ballots[-voters:], stretches[-voters:]
+        return np.asarray(vote(ballots, stretches, voters)[-len(answers) :], answers.dtype)
+
+
+def hint_at_windows(features: pd.DataFrame, labels: Array) -> None:
+    """Warn if rows follow one another as a sensor's samples do, in long runs of one label."""
+    numbers, labels = features[:LOOKED_AT].select_dtypes("number"), labels[:LOOKED_AT]
+    if labels.ndim != 1 or len(labels) < FEWEST_SAMPLES:
+        return
+    runs = np.cumsum(np.append(True, labels[1:] != labels[:-1]))
+    if runs[-1] * SHORTEST_RUN > len(labels):
+        return
+    sensors = numbers[[name for name in numbers if not is_time_name(str(name))]]
+    left = (sensors - sensors.groupby(runs).transform("mean")).fillna(0).to_numpy()
+    left = left[:, left.any(axis=0)]
+    # A vibration may reverse between samples, or be a quarter of a turn on.
+    alike = [np.abs((left[lag:] * left[:-lag]).sum(axis=0)) for lag in (1, 2)]
+    following = np.max(alike, axis=0) / np.square(left).sum(axis=0)
+    if len(following) and np.median(following) > FOLLOWING:
+        warn(
+            "These rows look like a sensor's raw samples: each resembles the one before, in long "
+            "runs of one label. One sample says little, and neighbours on both sides of a split "
+            "flatter the scores. Add --window, such as --window 128 --hop 64, with --recording "
+            "and --group if the table has such columns."
+        )

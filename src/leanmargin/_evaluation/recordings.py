@@ -1,0 +1,237 @@
+"""From recordings to training data: a row for each window, and splits that share no sample."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from leanmargin._data.arrays import Array
+from leanmargin._data.cells import category_keys, quoted
+from leanmargin._data.notices import counted, note
+from leanmargin._evaluation.anomalies import NORMAL, read_anomalies
+from leanmargin._evaluation.dataset import Dataset, Picture
+from leanmargin._evaluation.feedback import warn
+from leanmargin._evaluation.recording_picture import recording_picture
+from leanmargin._evaluation.request import Request
+from leanmargin._evaluation.roles import Kind, Roles, read_groups, read_weights
+from leanmargin._evaluation.splits import FOLDS, Plan, plan_splits
+from leanmargin._evaluation.targets import read_labels
+from leanmargin._model.window import Window, vote
+from leanmargin.streams._budget import after, share_of
+from leanmargin.streams._columns import Columns
+from leanmargin.streams._cutting import WHOLE, Cutter, Windows
+from leanmargin.streams._features import WindowFeatures, chosen_from, whole_bank
+from leanmargin.streams._folder import find_columns, open_recordings
+from leanmargin.tables import TableEncoder
+from leanmargin.tables._reading import Hints
+
+KEPT_VALUES = 2**25  # 256 MB: far more windows than a model for a chip can profit from
+
+
+@dataclass(frozen=True)
+class Windowing:
+    """What the user asked of the windows."""
+
+    window: str
+    hop: str | None = None
+    rate: float | None = None
+    time: str | None = None
+    recording: str | None = None
+    features: str | Sequence[str] = "auto"
+    smooth: int = 1
+    input_scale: Sequence[float] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recordings(Dataset):
+    """Windows, with the whole bank as their `features`. Each fit chooses among those.
+
+    Attributes:
+        settings: Not fitted.
+        kept_whole: What the `groups` are, in words.
+    """
+
+    columns: Columns
+    windows: Windows
+    settings: WindowFeatures
+    bank: Window
+    kept_whole: str
+
+    noun: ClassVar[str] = "window"
+
+    def plan(self, seed: int, needs_folds: bool) -> Plan:
+        plan = plan_splits(
+            replace(self, roles=replace(self.roles, group=self.kept_whole)), seed, needs_folds
+        )
+        rounds = [[(self._apart(*split), split[1]) for split in splits] for splits in plan.rounds]
+        if not all(len(train) for splits in rounds for train, _ in splits):
+            raise ValueError(
+                "The recordings are too short to both train and test on windows that share no "
+                "samples. Record more, or use a shorter window."
+            )
+        return replace(plan, rounds=rounds)
+
+    def _apart(self, train: Array, test: Array) -> Array:
+        """Leave out the training windows that come within half a window of a tested one."""
+        places, length = self.windows.places, self.bank.length or 0
+        starts = places["stretch"].to_numpy() * 2**40 + places["first_row"].to_numpy()
+        tested = np.sort(starts[test])
+        near = [tested.searchsorted(starts[train] + side * (length * 3 // 2)) for side in (-1, 1)]
+        return np.asarray(train[near[0] == near[1]])
+
+    def fit(self, request: Request, rows: Array) -> Pipeline:
+        settings = clone(self.settings).set_params(**share_of(request.estimator))
+        labels = self.labels[rows] if self.roles.task is Kind.CLASSIFICATION else None
+        settings.window_ = chosen_from(settings, self.bank, self.features.to_numpy()[rows], labels)
+        chosen = replace(self, features=self.features[settings.window_.feature_names])
+        return Dataset.fit(
+            chosen, replace(request, estimator=after(settings, request.estimator)), rows
+        )
+
+    def packaged(self, model: Pipeline) -> Pipeline:
+        chosen = set(model[0].feature_names_in_)
+        pairs = zip(self.bank.features, self.bank.feature_names, strict=True)
+        step = clone(self.settings).set_output(transform="pandas")
+        step.window_ = replace(self.bank, features=tuple(f for f, name in pairs if name in chosen))
+        return Pipeline([("window", step), *model.steps])
+
+    def smoothed(self, rows: Array, predicted: Array) -> Array:
+        return vote(predicted, self.windows.places["stretch"].to_numpy()[rows], self.bank.smooth)
+
+    def facts(self) -> dict[str, Any]:
+        return {role: getattr(self.columns, role) for role in ("time", "recording", "group")}
+
+    def describe(self, model: Pipeline) -> list[str]:
+        bank, names = self.bank, list(model[0].feature_names_in_)
+        span = "Each window is a whole recording"
+        if bank.length:
+            seconds = f" ({bank.length / bank.rate:.3g} s)" if bank.rate else ""
+            span = f"A window has {bank.length:,} samples{seconds}, and one starts every {bank.hop}"
+        rate = f" at {bank.rate:g} Hz" if bank.rate else ""
+        votes = f" The latest {bank.smooth} vote on each answer." if bank.smooth > 1 else ""
+        return [
+            f"Channels{rate}: {quoted(self.columns.channels, 20)}. {span}.{votes}",
+            f"Features, {len(names)} of {len(bank.features)}: {', '.join(names)}.",
+        ]
+
+    def pictures(self, rows: Array, truth: Array, predicted: Array) -> list[Picture]:
+        return [recording_picture(self.bank, self.windows, rows, truth, predicted)]
+
+
+def read_windows(path: Path, hints: Hints, roles: Roles, asked: Windowing) -> Recordings:
+    if roles.task in (Kind.REGRESSION, Kind.MULTILABEL):
+        raise ValueError(f"--window is for classes and anomalies, not for {roles.task}.")
+    if roles.identifier or roles.order_by or roles.categorical:
+        raise ValueError(
+            "--id, --order-by and --categorical are for rows. With --window, use --recording, "
+            "--time and --drop."
+        )
+    with open_recordings(path, hints) as table:
+        weight = [table.find(roles.weight)] if roles.weight else []
+        named = Columns((), asked.time, asked.recording, roles.group, roles.target)
+        columns = find_columns(table, named, [*roles.drop, *weight])
+        if columns.target is None and roles.task is Kind.CLASSIFICATION:
+            raise ValueError(
+                f"Name the column of labels with --target. The columns are "
+                f"{quoted(table.names, 20)}."
+            )
+        if asked.window == WHOLE and not columns.recording:
+            raise ValueError("--window recording needs --recording COLUMN, or a folder of files.")
+        batches = table.batches([*columns.numbers, *weight], columns.names)
+        cutter = Cutter(batches, columns, asked.window, asked.hop, asked.rate)
+        windows = _evenly_sampled(cutter)
+
+    settings = WindowFeatures(
+        asked.features,
+        channels=columns.channels,
+        hop=cutter.hop if cutter.length else None,
+        rate=cutter.rate,
+        smooth=asked.smooth,
+        input_scale=asked.input_scale,
+    )
+    bank = whole_bank(settings, windows.samples)
+    _check_channels(columns, windows)
+    labels = _labels(windows.rows, columns.target, roles)
+    groups, group_names, kept_whole = _units(columns, windows, labels)
+    return Recordings(
+        pd.DataFrame(bank.apply(windows.samples), windows.rows.index, bank.feature_names),
+        labels,
+        TableEncoder(standardize=False),
+        replace(roles, target=columns.target, group=columns.group),
+        weights=read_weights(windows.rows[weight[0]]) if weight else None,
+        groups=groups,
+        group_names=group_names if columns.group else None,
+        columns=columns,
+        windows=windows,
+        settings=settings,
+        bank=bank,
+        kept_whole=kept_whole,
+    )
+
+
+def _labels(rows: pd.DataFrame, target: str | None, roles: Roles) -> Array:
+    if roles.task is Kind.CLASSIFICATION:
+        return read_labels(rows[target], roles.keep_case)
+    # A folder's names mark anomalies only if they are meant to.
+    if target and (roles.target or roles.normal or NORMAL in category_keys(rows[target])):
+        return read_anomalies(rows[target], roles.normal)
+    return np.full(len(rows), NORMAL)
+
+
+def _evenly_sampled(cutter: Cutter) -> Windows:
+    """Keep every window, or every second, fourth and so on, as memory allows."""
+    parts: list[Windows] = []
+    seen, stride, n_values = 0, 1, 0
+    for part in cutter.labelled():
+        numbers = seen + np.arange(len(part.samples))
+        seen += len(numbers)
+        parts.append(replace(part, places=part.places.set_axis(numbers)))
+        n_values += sum(window.size for window in part.samples) // stride
+        while n_values > KEPT_VALUES:
+            stride, n_values = 2 * stride, n_values // 2
+            parts = [kept.only(kept.places.index % stride == 0) for kept in parts]
+        last = parts[-1].only(parts[-1].places.index % stride == 0)
+        parts[-1] = replace(last, samples=[window.copy() for window in last.samples])
+    if stride > 1:
+        note(f"Of {counted(seen, 'window')}, one in {stride} is used, evenly spread.")
+    return Windows.joined(parts)
+
+
+def _check_channels(columns: Columns, windows: Windows) -> None:
+    """Warn of columns that say when or whose a sample is: a model would learn those by heart."""
+    steps = np.hstack(
+        [np.diff(window) for window in windows.samples[:: len(windows.rows) // 500 + 1]]
+    )
+    for name, own in zip(columns.channels, steps, strict=True):
+        if len(own) and (own > 0).all():
+            warn(f"{name!r} rises with every sample, like a clock. If it is one, name it --time.")
+        elif len(own) and not own.any() and windows.rows[name].nunique() > 1:
+            warn(
+                f"{name!r} changes only between windows, yet is taken as a channel. If it is no "
+                f"sensor, name it as --group or --recording, or --drop it."
+            )
+
+
+def _units(columns: Columns, windows: Windows, labels: Array) -> tuple[Array, Array | None, str]:
+    """Return what splits keep whole: groups, recordings, or periods of a class's only one."""
+    if columns.group:
+        return *read_groups(windows.rows[columns.group]), columns.group
+    units = np.zeros(len(labels), int)
+    if columns.recording:
+        units = pd.factorize(windows.rows[columns.recording], use_na_sentinel=False)[0]
+    table = pd.DataFrame({"unit": units, "label": labels})
+    is_only = table.groupby("label")["unit"].transform("nunique") == 1
+    is_cut = np.isin(units, units[is_only])
+    if not is_cut.any():
+        return units, None, "recording"
+    runs = table.groupby(["unit", "label"])["unit"]
+    periods = (runs.cumcount() * FOLDS // runs.transform("size")).to_numpy()
+    # Each fold then tests one period of every such recording.
+    units = np.where(is_cut, periods, FOLDS + units)
+    what = "period of time" if is_cut.all() else "recording, or period of a class's only one,"
+    return pd.factorize(units, sort=True)[0], None, f"{what} (with a gap)"

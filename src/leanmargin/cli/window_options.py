@@ -1,0 +1,51 @@
+"""The options for raw samples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import typer
+
+from leanmargin._evaluation.recordings import Windowing
+
+
+def _option(text: str, metavar: str) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel="Raw samples from sensors")
+
+
+@dataclass(frozen=True)
+class SampleOptions:
+    recording: Annotated[str | None, _option("Tells the recordings apart.", "COLUMN")] = None
+    time: Annotated[str | None, _option("The time, if its name is unusual.", "COLUMN")] = None
+    rate: Annotated[float | None, _option("Samples a second, if no column shows it.", "HZ")] = None
+
+
+@dataclass(frozen=True)
+class WindowOptions(SampleOptions):
+    window: Annotated[
+        str | None, _option("Samples such as 128, a time such as 2.5s, or recording.", "LENGTH")
+    ] = None
+    hop: Annotated[
+        str | None, _option("From one window to the next; by default, its length.", "LENGTH")
+    ] = None
+    features: Annotated[
+        str | None, _option("auto (default), all, or a list such as mean,band,'ax part'.", "LIST")
+    ] = None
+    smooth: Annotated[int | None, _option("This many recent windows vote.", "COUNT")] = None
+
+    def windowing(self, input_scale: Sequence[float] | None = None) -> Windowing | None:
+        if self.window is None:
+            if given := [name for name, value in vars(self).items() if value is not None]:
+                raise ValueError(f"--{given[0]} is for raw samples. Add --window, or leave it out.")
+            return None
+        names = [name.strip() for name in (self.features or "auto").split(",")]
+        return Windowing(
+            self.window.lower(),
+            self.hop,
+            self.rate,
+            self.time,
+            self.recording,
+            names[0] if len(names) == 1 else names,
+            1 if self.smooth is None else self.smooth,
+            input_scale,
+        )

@@ -1,13 +1,21 @@
 """The stage that turns a window of a sensor's samples into features."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from leanmargin._data.arrays import Array, Matrix
-from leanmargin._model.bank import BANDS, MAX_LENGTH, PARTS, TOP_LEVEL, Bank, Kind, WindowFeature
+from leanmargin._model.bank import (
+    BANDS,
+    MAX_LENGTH,
+    PARTS,
+    TOP_LEVEL,
+    Bank,
+    Kind,
+    Values,
+    WindowFeature,
+)
 
 BLOCK_VALUES = 2**17  # a block of levels then stays in the cache
 
@@ -38,9 +46,9 @@ class Channel:
         """Return the values beyond which the levels saturate."""
         return self.zero - TOP_LEVEL * self.step, self.zero + (TOP_LEVEL + 1) * self.step
 
-    def levels(self, values: Array) -> Array:
+    def levels(self, values: Values) -> Values:
         levels = np.floor((values - self.zero) / self.step)
-        return np.asarray(np.minimum(np.maximum(levels, -TOP_LEVEL), TOP_LEVEL))
+        return np.minimum(np.maximum(levels, -TOP_LEVEL), TOP_LEVEL)
 
 
 @dataclass(frozen=True)
@@ -87,7 +95,7 @@ class Window:
                 features[rows] = np.column_stack(self.values(self._bank(block)))
         return features
 
-    def values(self, bank: Bank) -> Sequence[Array]:
+    def values(self, bank: Bank) -> list[Values]:
         return [bank.value(feature) for feature in self.features]
 
     def _bank(self, block: Array) -> Bank:

@@ -1,10 +1,15 @@
 """leanmargin demo"""
 
 import timeit
+from contextlib import chdir
 from functools import partial
-from typing import Any
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
 
 import numpy as np
+import pandas as pd
+import typer
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import StratifiedKFold, cross_validate
 from sklearn.pipeline import make_pipeline
@@ -13,12 +18,57 @@ from sklearn.svm import SVC
 
 from leanmargin import MCMClassifier
 from leanmargin.cli.messages import say, say_table
+from leanmargin.streams._motor import RATE, STATES, motors
 
 TIMED_ROWS = 20_000
+STEPS = (
+    "train motors.csv --target state --recording take --group motor --window 128 --hop 64 "
+    "--unknown 0.02 --smooth 3 --chip atmega328p --max-bytes 6144 --max-ram 512 -o motor.json",
+    "predict motor.json new_motor.csv -o answers.csv",
+    "export motor.json --format arduino -o Motor",
+)
 
 
-def demo() -> None:
+def demo(
+    context: typer.Context,
+    stream: Annotated[
+        bool, typer.Option("--stream", help="From a simulated motor's raw samples to firmware.")
+    ] = False,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FOLDER", help="Keep --stream's files.")
+    ] = None,
+) -> None:
     """Train on a real data set, beside scikit-learn's SVC."""
+    if not stream:
+        _beside_svc()
+        return
+    if output and output.exists():
+        raise ValueError(f"{output} exists already. Name a new folder.")
+    with TemporaryDirectory() as scratch:
+        (output or Path(scratch)).mkdir(parents=True, exist_ok=True)
+        with chdir(output or scratch):
+            _from_samples_to_firmware(context.find_root().command)
+    say(f"\nThe files are in {output}." if output else "\nTo keep the files, add -o FOLDER.")
+    say("Next, your own sensor: leanmargin record --sketch -o Logger")
+
+
+def _from_samples_to_firmware(program: Any) -> None:
+    say(f"A SIMULATED motor, felt by an accelerometer at {RATE} Hz. Real ones are harder.")
+    say("motors.csv has five motors in four states. new_motor.csv has a sixth, which also stops.")
+    motors(STATES, 5, seconds=20, seed=0).to_csv("motors.csv", index=False)
+    motors((*STATES, "stopped"), 1, seconds=20, seed=1).to_csv("new_motor.csv", index=False)
+    for step in STEPS:
+        say(f"\n$ leanmargin {step}")
+        if status := program.main(step.split(), standalone_mode=False):
+            raise typer.Exit(status)
+        if step.startswith("predict"):
+            answers = pd.read_csv("answers.csv")
+            counts = pd.crosstab(answers["take"], answers["prediction"])
+            rows = ([take, *map(str, row)] for take, row in counts.iterrows())
+            say_table(["Windows of", *counts.columns], rows)
+
+
+def _beside_svc() -> None:
     X, y = load_breast_cancer(return_X_y=True)
     say(f"Breast cancer (Wisconsin): {len(X)} tumours, {X.shape[1]} measurements of each.")
     say("Both models have their default settings and the same 5 folds of cross-validation.\n")

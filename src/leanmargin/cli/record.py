@@ -1,0 +1,92 @@
+"""leanmargin record"""
+
+import math
+import re
+import time
+from contextlib import closing, suppress
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from leanmargin._data.files import atomic_path
+from leanmargin._data.notices import counted, note
+from leanmargin.cli.messages import say, warn
+from leanmargin.streams._serial_log import SerialLog
+
+LONGEST_LINE = 8192
+_PLAIN_NAME = re.compile(r"\w[\w -]*")
+
+
+def record(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where recordings are kept.")
+    ],
+    port: Annotated[str | None, typer.Option(help="Such as /dev/ttyACM0 or COM3.")] = None,
+    label: Annotated[str | None, typer.Option(help="What is being recorded.")] = None,
+    seconds: Annotated[float | None, typer.Option(min=0, help="Else until Ctrl-C.")] = None,
+    baud: Annotated[int, typer.Option(min=1, help="As in the board's Serial.begin.")] = 115200,
+    channels: Annotated[
+        str | None, typer.Option(metavar="LIST", help="Names, if the board prints none.")
+    ] = None,
+    sketch: Annotated[
+        bool, typer.Option("--sketch", help="Only write an Arduino logger into the folder.")
+    ] = False,
+) -> None:
+    """Record the lines of numbers that a board prints, as `train --window` reads them."""
+    if sketch:
+        _write_sketch(output)
+        return
+    if port is None or label is None:
+        raise ValueError("Give --port and --label. For a sketch that prints samples, add --sketch.")
+    names = [name.strip() for name in channels.split(",")] if channels else []
+    if not all(map(_PLAIN_NAME.fullmatch, [label, *names])):
+        raise ValueError("A label or a channel's name may have letters, digits, spaces, _ and -.")
+    with closing(SerialLog(output, label, names)) as log, suppress(KeyboardInterrupt):
+        _listen(port, baud, math.inf if seconds is None else seconds, log)
+    garbled = counted(log.n_garbled, "garbled line")
+    if not log.files:
+        raise ValueError(
+            f"No sample came from {port} ({garbled}). Check --baud, and that the board prints a "
+            f"line of numbers for each sample."
+        )
+    say(
+        f"Recorded {counted(log.n_samples, 'sample')} of {', '.join(log.names)} in "
+        f"{', '.join(map(str, log.files))}. Left out {garbled}."
+    )
+
+
+def _listen(port: str, baud: int, seconds: float, log: SerialLog) -> None:
+    try:
+        import serial
+    except ModuleNotFoundError as error:
+        raise ValueError("Recording needs pyserial. Install leanmargin's record extra.") from error
+    try:
+        board = serial.Serial(port, baud, timeout=0.1)
+    except serial.SerialException as error:
+        raise ValueError(
+            f"Cannot open {port}: {error}. Check its name, and close any serial monitor."
+        ) from error
+    note(f"Recording {log.label!r} from {port}. Ctrl-C stops, and keeps what was recorded.")
+    end, rest = time.monotonic() + seconds, b""
+    with board:
+        while time.monotonic() < end:
+            try:
+                arrived = board.read(board.in_waiting or 1)
+            except OSError:
+                warn(f"{port} was disconnected.")
+                return
+            *lines, rest = re.split(rb"[\r\n]", rest[-LONGEST_LINE:] + arrived)
+            for line in lines:
+                log.add(line)
+
+
+def _write_sketch(folder: Path) -> None:
+    path = folder / f"{folder.resolve().name}.ino"  # the Arduino IDE wants the folder's name
+    if path.exists():
+        raise ValueError(f"{path} exists, and may hold your changes. Choose another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    with atomic_path(path) as draft:
+        draft.write_bytes((files("leanmargin.streams") / "logger.ino").read_bytes())
+    say(f"Wrote {path}. Make it read your sensor, upload it, then record with --port and --label.")

@@ -50,6 +50,7 @@ def explaining_errors(command: Callable[P, None]) -> Callable[P, None]:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("always", UserWarning)
+                warnings.simplefilter("ignore", DeprecationWarning)  # between the libraries
                 warnings.showwarning = _show_warning
                 command(*args, **kwargs)
                 sys.stdout.flush()

@@ -1,28 +1,29 @@
-"""From an estimator or a Pipeline to a `Predictor`. Only this file knows their classes."""
+"""From an estimator or a Pipeline to one `Predictor` that takes raw rows."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy.special import logit
-from sklearn.impute import SimpleImputer
+from scipy.special import exp10, logit
+from sklearn.decomposition import PCA
 from sklearn.model_selection import FixedThresholdClassifier
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, Normalizer
 from sklearn.utils.validation import check_is_fitted
 
-from leanmargin._data.arrays import Array
 from leanmargin._estimators.classifier import MCMClassifier
+from leanmargin._estimators.columnwise import scaled, through
 from leanmargin._estimators.least_squares import LeastSquaresMCMClassifier
 from leanmargin._estimators.regressor import MCMRegressor
 from leanmargin._estimators.search import MCMClassifierCV
-from leanmargin._estimators.selector import MCMFeatureSelector
-from leanmargin._model.encoding import Encoding, Feature, Input, Reading, table_encoding, unnamed
-from leanmargin._model.predictor import Predictor
-from leanmargin.tables import TableEncoder
+from leanmargin._estimators.wrappers import final_estimator, fitted_steps, unwrapped
+from leanmargin._model.encoding import Encoding, Feature, unnamed
+from leanmargin._model.merging import Columns
+from leanmargin._model.predictor import Predictor, Stage
+from leanmargin._model.rescaling import Exponential, UnitLength
+from leanmargin._model.scoring import Affine, KernelSum
+
+__all__ = ["exportable", "final_estimator", "fitted_steps", "logarithm", "prepare", "to_predictor"]
 
 ESTIMATORS: tuple[type, ...] = (
     MCMClassifier,
@@ -32,81 +33,154 @@ ESTIMATORS: tuple[type, ...] = (
 )
 MAX_VALUES = 2**24
 FARTHEST_CUT = 1e30  # stands for a threshold that no score passes
+LOGARITHMS: dict[str, tuple[Any, Any]] = {
+    "log": (np.log, np.exp),
+    "log1p": (np.log1p, np.expm1),
+    "log2": (np.log2, np.exp2),
+    "log10": (np.log10, exp10),
+}
 
 
 def to_predictor(model: Any) -> Predictor:
-    *steps, last = _steps(model)
-    threshold = last if isinstance(last, FixedThresholdClassifier) else None
-    if threshold is not None:
-        *inner, last = _steps(getattr(threshold, "estimator_", threshold.estimator))
-        steps += inner
-    if not isinstance(last, ESTIMATORS):
+    """Return a predictor that starts with an `Encoding`, after its window if it has one."""
+    steps, wrappers = unwrapped(model)
+    last = steps.pop() if steps else None
+    if hasattr(last, "fit") and hasattr(last, "predict"):
+        check_is_fitted(last)
+    if not hasattr(last, "predictor_"):
         raise TypeError(
             f"Cannot export {type(last).__name__}. Give a fitted classifier or regressor, or a "
             f"Pipeline that ends in one."
         )
-    predictor = _predictor(last, prepare(steps, last))
-    if threshold is None:
-        return predictor
-    return replace(predictor, head=replace(predictor.head, cut=_cut(threshold, predictor)))
+    predictor: Predictor = last.predictor_
+    own = list(predictor.stages)
+    window = [steps.pop(0).window_] if steps and hasattr(steps[0], "window_") else []
+    if steps or not isinstance(own[0], Encoding):
+        names = window[0].feature_names if window else _names([*steps, last][0])
+        if isinstance(own[0], Encoding):
+            steps.append(own.pop(0))
+        elif getattr(last, "kernel", None) == "precomputed":
+            inputs = Columns(unnamed(last.n_features_in_)).inputs
+            steps.append(Encoding(tuple(inputs), tuple(map(Feature, last.support_.tolist()))))
+        *front, joint = _stages(steps, names)
+        # A guard reads what enters the estimator, so that must stay the output of a stage.
+        own = [*front, *([joint, *own] if predictor.guard else _joined([joint], own[0]) + own[1:])]
+    predictor = replace(predictor, stages=(*window, *own))
+    for wrapper in wrappers:
+        if isinstance(wrapper, FixedThresholdClassifier):
+            head = replace(predictor.head, cut=_cut(wrapper, predictor))
+            predictor = replace(predictor, head=head)
+        else:
+            predictor = _untransformed(predictor, wrapper.transformer_)
+    return predictor
 
 
-def prepare(steps: Sequence[Any], estimator: Any = None) -> Encoding:
-    """Merge the steps before an estimator into one formula for each feature."""
-    for position, step in enumerate(steps):
-        if type(step) not in _APPLY and (position or type(step) is not TableEncoder):
-            raise TypeError(
-                f"Cannot export a Pipeline with {type(step).__name__}. The steps before the model "
-                f"may be {', '.join(kind.__name__ for kind in _APPLY)}. Export the model alone "
-                f"and apply that step yourself, or for ONNX use register_skl2onnx."
-            )
-    for step in filter(lambda step: step is not None, (*steps, estimator)):
-        check_is_fitted(step)
-    first = steps[0] if steps else estimator
-    if isinstance(first, TableEncoder):
-        preparation, steps = table_encoding(first.columns_), steps[1:]
-    else:
-        names = getattr(first, "feature_names_in_", unnamed(first.n_features_in_))
-        preparation = Encoding(tuple(map(Input, names)), tuple(map(Feature, range(len(names)))))
-    for step in steps:
-        preparation = _APPLY[type(step)](step, preparation)
-    return preparation
-
-
-def fitted_steps(model: Any) -> list[Any]:
-    """Return the steps that a row passes, without the Pipelines, searches and thresholds."""
-    *steps, last = _steps(model)
-    if isinstance(last, FixedThresholdClassifier):
-        return steps + fitted_steps(getattr(last, "estimator_", last.estimator))
-    return [*steps, last]
-
-
-def final_estimator(model: Any) -> Any:
-    return fitted_steps(model)[-1]
-
-
-def _steps(model: Any) -> list[Any]:
-    model = getattr(model, "best_estimator_", model)
-    if not isinstance(model, Pipeline):
-        return [model]
-    used = [step for _, step in model.steps if step not in (None, "passthrough")]
-    return [inner for step in used for inner in _steps(step)] or [None]
-
-
-def _predictor(estimator: Any, preparation: Encoding) -> Predictor:
-    if callable(estimator.kernel) or estimator.kernel == "precomputed":
+def exportable(model: Any) -> Predictor:
+    """Return `to_predictor(model)`, unless no export can hold it."""
+    predictor, kernel = to_predictor(model), getattr(final_estimator(model), "kernel", None)
+    if callable(kernel) or kernel == "precomputed":
         raise TypeError(
             "An export computes its own kernel, so it cannot hold a callable or precomputed one. "
             'Use "rbf", "linear", "poly" or "laplacian".'
         )
-    own = estimator.predictor_
-    model = own.stages[-1]
-    if (size := model.weights.size + np.size(getattr(model, "vectors", ()))) > MAX_VALUES:
+    fields = (value for stage in predictor.stages for value in vars(stage).values())
+    if (size := sum(getattr(value, "size", 0) for value in fields)) > MAX_VALUES:
         raise ValueError(
             f"The model holds {size:,} numbers, and an export at most {MAX_VALUES:,}. "
             f"Use fewer vectors or features."
         )
-    return Predictor((preparation, *own.stages), own.head)
+    return predictor
+
+
+def prepare(steps: Sequence[Any]) -> Encoding:
+    """Merge steps that treat each column apart."""
+    [encoding] = _stages(steps, _names(steps[0]))
+    assert isinstance(encoding, Encoding)
+    return encoding
+
+
+def logarithm(step: FunctionTransformer) -> str | None:
+    """Return the name of the logarithm that a target takes, or None if it stays as it is."""
+    if step.func is None:
+        return None
+    points = np.array([[0.5], [2.0], [30.0]])
+    for name, (forward, back) in LOGARITHMS.items():
+        with np.errstate(all="ignore"):
+            if np.allclose(step.inverse_transform(forward(points)), back(forward(points))):
+                return name
+    raise TypeError(
+        "Of functions of the target, only a logarithm can be saved or exported. Transform the "
+        "target yourself, and undo that after predicting."
+    )
+
+
+def _names(first: Any) -> Sequence[str]:
+    check_is_fitted(first)
+    return list(getattr(first, "feature_names_in_", ())) or unnamed(first.n_features_in_)
+
+
+def _stages(steps: Sequence[Any], names: Sequence[str]) -> list[Stage]:
+    stages: list[Stage] = []
+    row = Columns(names)
+    values = row.raw()
+    for step in (*steps, None):
+        if isinstance(step, Encoding):
+            values = row.encoded(step, values)
+        elif step is not None and type(step) not in (PCA, Normalizer):
+            values = through(row, step, values)
+        else:
+            mixing: list[Stage] = [UnitLength(step.norm)] if isinstance(step, Normalizer) else []
+            width = len(values)
+            if isinstance(step, PCA):
+                values, width = scaled(row, values, step.mean_, None), step.n_components_
+                mixing = [_projection(step)]
+            is_idle = bool(stages) and values == row.raw()
+            for stage in ([] if is_idle else row.stages(values)) + mixing:
+                stages = _joined(stages, stage)
+            row = Columns(unnamed(0 if step is None else width))
+            values = row.raw()
+    return stages
+
+
+def _projection(step: PCA) -> Affine:
+    weights = step.components_.astype(np.float64)
+    if step.whiten:
+        deviations = np.sqrt(step.explained_variance_)
+        weights /= np.maximum(deviations, np.finfo(deviations.dtype).eps)[:, None]
+    return Affine(weights, np.zeros(len(weights)))
+
+
+def _joined(stages: list[Stage], stage: Stage) -> list[Stage]:
+    """Append a stage, or fold it into the last one if it is linear in that one's outputs."""
+    if not stages or not isinstance(last := stages[-1], Affine | KernelSum):
+        return [*stages, stage]
+    if isinstance(stage, Encoding):
+        field = stage.arrays
+        if not field["reading"].any() and np.isinf([field["low"], field["high"]]).all():
+            chosen = np.eye(len(stage.inputs))[field["column"]] * field["factor"][:, None]
+            stage = Affine(chosen, -field["center"] * field["factor"])
+    if not isinstance(stage, Affine):
+        return [*stages, stage]
+    intercept = stage.weights @ last.intercept + stage.intercept
+    return [*stages[:-1], replace(last, weights=stage.weights @ last.weights, intercept=intercept)]
+
+
+def _untransformed(predictor: Predictor, transformer: Any) -> Predictor:
+    """Return the predictor of a target, given that of what the transformer makes of it."""
+    stages, count = list(predictor.stages), transformer.n_features_in_
+    for step in reversed(fitted_steps(transformer)):
+        if not isinstance(step, FunctionTransformer):
+            row = Columns(unnamed(count))
+            [encoding] = row.stages(through(row, step, row.raw()))
+            assert isinstance(encoding, Encoding)
+            field = encoding.arrays
+            stages = _joined(stages, Affine(np.diag(1 / field["factor"]), field["center"]))
+        elif name := logarithm(step):
+            if base := {"log2": 2, "log10": 10}.get(name):
+                stages = _joined(stages, Affine(np.log(base) * np.eye(count), np.zeros(count)))
+            stages.append(Exponential(float(name == "log1p")))
+    guard_at = predictor.guard_at - len(stages) + len(predictor.stages)
+    return replace(predictor, stages=tuple(stages), guard_at=guard_at)
 
 
 def _cut(wrapper: FixedThresholdClassifier, predictor: Predictor) -> float:
@@ -122,72 +196,3 @@ def _cut(wrapper: FixedThresholdClassifier, predictor: Predictor) -> float:
     return float(
         np.clip(log_odds / predictor.head.slopes[int(log_odds > 0)], -FARTHEST_CUT, FARTHEST_CUT)
     )
-
-
-def _scaled(before: Encoding, origins: Any, scales: Any, bounds: Any = None) -> Encoding:
-    """Apply (feature - origin) / scale, then clip to `bounds`. None leaves that part out."""
-    count = len(before.features)
-    starts: Array = np.zeros(count) if origins is None else origins.astype(np.float64)
-    factors: Array = np.ones(count) if scales is None else 1 / scales.astype(np.float64)
-    features = []
-    for feature, start, factor in zip(before.features, starts, factors, strict=True):
-        feature = feature.rescaled(float(start), float(factor))
-        feature = replace(feature, is_scaled=feature.is_scaled or scales is not None)
-        if bounds is not None and feature.reading is Reading.NUMBER:
-            low, high = map(feature.reading_at, bounds)
-            fill = None if feature.fill is None else float(np.clip(feature.fill, low, high))
-            low, high = np.clip([feature.low, feature.high], low, high).tolist()
-            feature = replace(feature, fill=fill, low=low, high=high)
-        features.append(feature)
-    return replace(before, features=tuple(features))
-
-
-def _standard(step: StandardScaler, before: Encoding) -> Encoding:
-    return _scaled(before, step.mean_ if step.with_mean else None, step.scale_)
-
-
-def _min_max(step: MinMaxScaler, before: Encoding) -> Encoding:
-    scales = 1 / step.scale_.astype(np.float64)
-    return _scaled(before, -step.min_ * scales, scales, step.feature_range if step.clip else None)
-
-
-def _max_abs(step: MaxAbsScaler, before: Encoding) -> Encoding:
-    return _scaled(before, None, step.scale_, (-1, 1) if getattr(step, "clip", False) else None)
-
-
-def _robust(step: RobustScaler, before: Encoding) -> Encoding:
-    return _scaled(before, step.center_, step.scale_)
-
-
-def _imputed(step: SimpleImputer, before: Encoding) -> Encoding:
-    marker = np.nan if pd.isna(step.missing_values) else float(step.missing_values)
-    is_first = all(feature == Feature(feature.column) for feature in before.features)
-    if any(feature.fill is not None for feature in before.features) or not (
-        is_first or np.isnan(marker)
-    ):
-        raise ValueError(
-            "An export fills in missing values once, and finds a missing_values other than NaN "
-            "only in the raw row. Keep one SimpleImputer, and put it first."
-        )
-    features = [
-        replace(feature, fill=feature.reading_at(fill))
-        for feature, fill in zip(before.features, map(float, step.statistics_), strict=True)
-        if not np.isnan(fill)  # the imputer drops a column that was always missing
-    ]
-    indicated = step.indicator_.features_ if step.add_indicator else []
-    features += [Feature(before.features[j].column, Reading.ABSENCE) for j in indicated]
-    return Encoding(before.inputs, tuple(features), marker)
-
-
-def _selected(step: MCMFeatureSelector, before: Encoding) -> Encoding:
-    return replace(before, features=tuple(compress(before.features, step.get_support())))
-
-
-_APPLY = {
-    StandardScaler: _standard,
-    MinMaxScaler: _min_max,
-    MaxAbsScaler: _max_abs,
-    RobustScaler: _robust,
-    SimpleImputer: _imputed,
-    MCMFeatureSelector: _selected,
-}

@@ -11,7 +11,7 @@ import pandas as pd
 
 from leanmargin._data.arrays import Array, Matrix, dense
 from leanmargin._data.blocks import stack_blocks
-from leanmargin._data.cells import match_columns
+from leanmargin._data.cells import match_columns, tidy
 from leanmargin._data.columns import MAX_MAGNITUDE, CategoryColumn, Column, checked_values
 
 Number = TypeVar("Number", float, Array)
@@ -26,18 +26,41 @@ class Reading(IntEnum):
 
 
 @dataclass(frozen=True)
+class Levels:
+    """The categories of a scikit-learn encoder, which match only as they are spelled."""
+
+    cells: tuple[str | int | float, ...]
+
+    @property
+    def codes(self) -> dict[int, str | int | float]:
+        """Whole numbers that fit 16 bits are their own codes, so a matrix goes in as it is."""
+        if all(not isinstance(cell, str) and 0 <= cell < 2**15 and not cell % 1 for cell in self.cells):
+            return {int(cell): cell for cell in self.cells}
+        return dict(enumerate(self.cells))
+
+    def encode(self, cells: pd.Series) -> Array:
+        codes = {cell: code for code, cell in self.codes.items()}
+        # A file gives numbers as text.
+        codes |= {tidy(cell): code for cell, code in codes.items() if not isinstance(cell, str)}
+        found = [codes.get(cell, -1) for cell in cells]
+        return np.where(cells.isna(), np.nan, found)
+
+
+@dataclass(frozen=True)
 class Input:
-    """One entry of the raw row. A category arrives as its position in `categories.known`."""
+    """One entry of the raw row. A category arrives as its code, or as -1 if it has none."""
 
     name: str
     is_date: bool = False
-    categories: CategoryColumn | None = None
+    categories: CategoryColumn | Levels | None = None
 
     @property
     def codes(self) -> dict[int, str]:
         """Return the categories that have a code. The missing one is written as missing."""
         if self.categories is None:
             return {}
+        if isinstance(self.categories, Levels):
+            return {code: str(cell) for code, cell in self.categories.codes.items()}
         known = (*self.categories.categories, self.categories.baseline)
         return {code: category for code, category in enumerate(known) if category}
 
@@ -46,13 +69,15 @@ class Input:
             return checked_values(cells, "date" if self.is_date else "number")
         which, distinct = pd.factorize(cells, use_na_sentinel=False)
         values = pd.Series(distinct, name=cells.name)
+        if isinstance(self.categories, Levels):
+            return np.asarray(self.categories.encode(values)[which])
         codes = self.categories.positions(values)
         known = np.isin(codes, list(self.codes)) | self.categories.is_unknown(values)
         return np.asarray(np.where(known, codes, np.nan)[which])
 
     def decode(self, values: Array) -> Any:
         if self.categories is not None:
-            return pd.Series(values).map(self.codes)
+            return pd.Series(values).map(getattr(self.categories, "codes", self.codes))
         return np.round(values * 86_400).astype("datetime64[s]") if self.is_date else values
 
 
@@ -117,18 +142,18 @@ class Encoding:
         return rows
 
     def _encoded(self, table: pd.DataFrame) -> Array:
-        """Take columns that already hold numbers in one piece, and the others one at a time."""
+        """Take plain numbers in one piece, and other columns one at a time, if they are read."""
         is_plain = np.array(
             [
                 entry.categories is None and not entry.is_date and dtype.kind in "iuf"
                 for entry, dtype in zip(self.inputs, table.dtypes, strict=True)
             ]
         )
-        rows = np.empty(table.shape, order="F")
+        rows = np.zeros(table.shape, order="F")
         numbers = table.iloc[:, is_plain].to_numpy(np.float64, na_value=np.nan)
         rows[:, is_plain] = numbers
         is_plain[is_plain] = ~(np.abs(numbers) > MAX_MAGNITUDE).any(axis=0)
-        for column in np.flatnonzero(~is_plain):
+        for column in np.intersect1d(np.flatnonzero(~is_plain), self.arrays["column"]):
             rows[:, column] = self.inputs[column].encode(table.iloc[:, column])
         return rows
 

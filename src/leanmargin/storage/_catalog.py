@@ -19,7 +19,7 @@ from leanmargin._estimators.selector import MCMFeatureSelector
 from leanmargin._model.bank import BANDS, PARTS, Kind, WindowFeature
 from leanmargin._model.curves import Curves
 from leanmargin._model.deployment import Deployment
-from leanmargin._model.encoding import Encoding, Feature, Input
+from leanmargin._model.encoding import Encoding, Feature, Input, Levels
 from leanmargin._model.guard import Guard
 from leanmargin._model.head import Head, Output
 from leanmargin._model.kernels import Gaussian, Laplacian, Polynomial
@@ -130,6 +130,7 @@ RECORDS: dict[type, Rule | None] = {
     Input: None,
     KernelSum: shaped(_is_kernel_sum, weights="pb", intercept="p", vectors="bn"),
     Laplacian: _WIDTHS,
+    Levels: None,
     Mixture: shaped(_is_mixture, vectors="bn", log_weights="b", owners="b", gamma="n"),
     NumberColumn: lambda column: column.scale > 0,
     Packed: shaped(

@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
 State: TypeAlias = dict[str, Any]
@@ -32,11 +31,6 @@ class Layout:
     fitted: str
     amend: Callable[[Any, State, State], None] = lambda step, parameters, fitted: None
     rebuild: Callable[[Any, State], Any] = assigned
-
-
-def with_threshold(classifier: Any, **parameters: Any) -> FixedThresholdClassifier:
-    """Give a fitted classifier an operating point, without fitting it again."""
-    return assigned(FixedThresholdClassifier(classifier, **parameters), {"estimator_": classifier})
 
 
 def _amend_imputer(imputer: SimpleImputer, parameters: State, fitted: State) -> None:

@@ -11,9 +11,10 @@ from sklearn.preprocessing import MaxAbsScaler
 from sklearn.utils.validation import check_is_fitted
 
 from leanmargin._data.columns import CategoryColumn, NumberColumn
+from leanmargin._estimators.wrappers import chosen, with_threshold
 from leanmargin.storage._catalog import ESTIMATORS, ROW_ATTRIBUTES
 from leanmargin.storage._checks import check_state
-from leanmargin.storage._scikit import LAYOUTS, State, assigned, with_threshold
+from leanmargin.storage._scikit import LAYOUTS, State, assigned
 from leanmargin.storage._values import checked_record, decode, encode
 
 __all__ = ["from_record", "to_record", "with_threshold"]
@@ -23,7 +24,7 @@ _INPUT = ("n_features_in_", "feature_names_in_")
 
 
 def to_record(step: Any) -> State:
-    step = getattr(step, "best_estimator_", step)
+    step = chosen(step)
     kind = type(step)
     if isinstance(step, Pipeline):
         used = [(name, part) for name, part in step.steps if part not in (None, "passthrough")]

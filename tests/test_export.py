@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 import skl2onnx
 from sklearn.datasets import load_iris, make_blobs
-from sklearn.decomposition import PCA
+from sklearn.decomposition import PCA, KernelPCA
 from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier
@@ -164,7 +164,7 @@ def test_column_names_stay_text():
 def test_a_model_of_only_an_intercept(kernel, counts):
     labels = np.random.default_rng(0).permutation(np.repeat(range(len(counts)), counts))
     model = MCMClassifier(kernel, alpha=1e3, n_vectors=4).fit(X[:60], labels)
-    assert not model._model().weights.any()
+    assert not model.predictor_.stages[-1].weights.any()
     assert_every_export_agrees(model, X)
 
 
@@ -201,8 +201,8 @@ def test_refusals_name_the_cause(export):
     small = MCMClassifier(n_vectors=2)
     with pytest.raises(NotFittedError):
         export(small)
-    with pytest.raises(TypeError, match=r"PCA.*StandardScaler"):
-        export(make_pipeline(PCA(2), small).fit(X, y))
+    with pytest.raises(TypeError, match=r"KernelPCA.*StandardScaler"):
+        export(make_pipeline(KernelPCA(2), small).fit(X, y))
     with pytest.raises(TypeError, match="Cannot export SVC"):
         export(SVC().fit(X, y))
     with pytest.raises(TypeError, match="callable"):

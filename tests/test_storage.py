@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_iris
-from sklearn.decomposition import PCA
+from sklearn.decomposition import KernelPCA
 from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
@@ -154,8 +154,8 @@ def test_a_threshold_is_kept(path):
 
 
 def test_what_cannot_be_saved_is_named(path):
-    with pytest.raises(TypeError, match="cannot hold PCA"):
-        save(make_pipeline(PCA(2), MCMClassifier("linear")).fit(X, y), path)
+    with pytest.raises(TypeError, match="cannot hold KernelPCA"):
+        save(make_pipeline(KernelPCA(2), MCMClassifier("linear")).fit(X, y), path)
     with pytest.raises(TypeError, match="callable kernel"):
         save(MCMClassifier(lambda a, b: a @ b.T, n_vectors=None).fit(X, y), path)
     with pytest.raises(TypeError, match="no MCM"):

@@ -22,10 +22,8 @@ from sklearn.preprocessing import (
 from leanmargin._data.arrays import Array
 from leanmargin._estimators.selector import MCMFeatureSelector
 from leanmargin._estimators.wrappers import fitted_steps
+from leanmargin._model.encoding import Feature, Input, Levels, Reading, table_encoding
 from leanmargin._model.merging import Columns, Lookup, Text, Value
-from leanmargin._model.encoding import Encoding, Feature, Input, Levels, Reading, table_encoding
-from leanmargin._model.predictor import Stage
-from leanmargin._model.scoring import Affine
 from leanmargin.tables import TableEncoder
 
 WAY_ROUND = (
@@ -105,12 +103,14 @@ def _outputs(step: Any, position: int, seen: list[Any]) -> Array:
     is_own = ~is_rare & ~(is_nan & isinstance(step, OrdinalEncoder))
     groups = np.where(is_rare, is_own.sum(), np.cumsum(is_own) - 1)
     if isinstance(step, OrdinalEncoder):
+        ranks = np.where(is_nan, step.encoded_missing_value, groups)
         unknown = -1 if step.unknown_value is None else step.unknown_value
-        return np.append(np.where(is_nan, step.encoded_missing_value, groups), unknown)[:, None] * 1.0
+        return np.array([*ranks, unknown], np.float64)[:, None]
     joins_rare = is_rare.any() and step.handle_unknown in ("infrequent_if_exist", "warn")
-    table = np.append(groups, is_own.sum() if joins_rare else -1)[:, None] == range(groups.max() + 1)
-    dropped = None if step.drop_idx_ is None else step.drop_idx_[position]
-    return np.delete(table, [] if dropped is None else groups[dropped], axis=1) * 1.0
+    kept = np.arange(groups.max() + 1)
+    if step.drop_idx_ is not None and step.drop_idx_[position] is not None:
+        kept = np.delete(kept, groups[step.drop_idx_[position]])
+    return np.equal.outer([*groups, is_own.sum() if joins_rare else -1], kept).astype(np.float64)
 
 
 def branches(step: ColumnTransformer) -> list[tuple[str, Any, Any, Array]]:
@@ -129,14 +129,16 @@ def branches(step: ColumnTransformer) -> list[tuple[str, Any, Any, Array]]:
 
 
 def _side_by_side(row: Columns, step: ColumnTransformer, values: list[Value]) -> list[Value]:
-    result = []
+    result: list[Value] = []
     for name, transformer, _, positions in branches(step):
         if transformer != "drop" and len(positions):
             own = [values[position] for position in positions]
             for part in filter(lambda part: part is not None, fitted_steps(transformer)):
                 own = through(row, part, own)
             if (weight := (step.transformer_weights or {}).get(name, 1)) <= 0:
-                raise ValueError(f"Cannot export the weight {weight} of {name!r}. Make it positive.")
+                raise ValueError(
+                    f"Cannot export the weight {weight} of {name!r}. Make it positive."
+                )
             result += own if weight == 1 else [row.then(Feature(0, factor=weight), v) for v in own]
     return result
 

@@ -11,13 +11,9 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.preprocessing import FunctionTransformer, Normalizer
 from sklearn.utils.validation import check_is_fitted
 
-from leanmargin._estimators.classifier import MCMClassifier
 from leanmargin._estimators.columnwise import scaled, through
-from leanmargin._estimators.least_squares import LeastSquaresMCMClassifier
-from leanmargin._estimators.regressor import MCMRegressor
-from leanmargin._estimators.search import MCMClassifierCV
 from leanmargin._estimators.wrappers import final_estimator, fitted_steps, unwrapped
-from leanmargin._model.encoding import Encoding, Feature, unnamed
+from leanmargin._model.encoding import Encoding, unnamed
 from leanmargin._model.merging import Columns
 from leanmargin._model.predictor import Predictor, Stage
 from leanmargin._model.rescaling import Exponential, UnitLength
@@ -25,12 +21,6 @@ from leanmargin._model.scoring import Affine, KernelSum
 
 __all__ = ["exportable", "final_estimator", "fitted_steps", "logarithm", "prepare", "to_predictor"]
 
-ESTIMATORS: tuple[type, ...] = (
-    MCMClassifier,
-    MCMClassifierCV,
-    LeastSquaresMCMClassifier,
-    MCMRegressor,
-)
 MAX_VALUES = 2**24
 FARTHEST_CUT = 1e30  # stands for a threshold that no score passes
 LOGARITHMS: dict[str, tuple[Any, Any]] = {
@@ -44,7 +34,7 @@ LOGARITHMS: dict[str, tuple[Any, Any]] = {
 def to_predictor(model: Any) -> Predictor:
     """Return a predictor that starts with an `Encoding`, after its window if it has one."""
     steps, wrappers = unwrapped(model)
-    last = steps.pop() if steps else None
+    last: Any = steps.pop() if steps else None
     if hasattr(last, "fit") and hasattr(last, "predict"):
         check_is_fitted(last)
     if not hasattr(last, "predictor_"):
@@ -59,9 +49,6 @@ def to_predictor(model: Any) -> Predictor:
         names = window[0].feature_names if window else _names([*steps, last][0])
         if isinstance(own[0], Encoding):
             steps.append(own.pop(0))
-        elif getattr(last, "kernel", None) == "precomputed":
-            inputs = Columns(unnamed(last.n_features_in_)).inputs
-            steps.append(Encoding(tuple(inputs), tuple(map(Feature, last.support_.tolist()))))
         *front, joint = _stages(steps, names)
         # A guard reads what enters the estimator, so that must stay the output of a stage.
         own = [*front, *([joint, *own] if predictor.guard else _joined([joint], own[0]) + own[1:])]

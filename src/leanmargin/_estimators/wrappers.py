@@ -1,4 +1,4 @@
-"""What scikit-learn puts around a model: Pipelines, searches, thresholds and transformed targets."""
+"""What scikit-learn puts around a model: Pipelines, searches, thresholds, changed targets."""
 
 from copy import copy
 from typing import Any

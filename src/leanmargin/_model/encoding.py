@@ -11,7 +11,7 @@ import pandas as pd
 
 from leanmargin._data.arrays import Array, Matrix, dense
 from leanmargin._data.blocks import stack_blocks
-from leanmargin._data.cells import match_columns, tidy
+from leanmargin._data.cells import from_polars, match_columns, tidy
 from leanmargin._data.columns import MAX_MAGNITUDE, CategoryColumn, Column, checked_values
 
 Number = TypeVar("Number", float, Array)
@@ -34,7 +34,9 @@ class Levels:
     @property
     def codes(self) -> dict[int, str | int | float]:
         """Whole numbers that fit 16 bits are their own codes, so a matrix goes in as it is."""
-        if all(not isinstance(cell, str) and 0 <= cell < 2**15 and not cell % 1 for cell in self.cells):
+        if all(
+            not isinstance(cell, str) and 0 <= cell < 2**15 and not cell % 1 for cell in self.cells
+        ):
             return {int(cell): cell for cell in self.cells}
         return dict(enumerate(self.cells))
 
@@ -125,7 +127,7 @@ class Encoding:
 
     def raw_rows(self, table: Any) -> Array:
         """Return a data frame or a matrix as the numbers that an export takes."""
-        if isinstance(table, pd.DataFrame):
+        if isinstance(table := from_polars(table), pd.DataFrame):
             names = [entry.name for entry in self.inputs]
             is_named = names != unnamed(len(names)) or set(names) <= set(table.columns)
             if is_named and names != table.columns.tolist():

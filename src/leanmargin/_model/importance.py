@@ -5,10 +5,9 @@ import numpy as np
 from leanmargin._data.arrays import Array, Matrix, row_width
 from leanmargin._data.blocks import row_blocks
 from leanmargin._model.additive import additive
-from leanmargin._model.head import Head
 from leanmargin._model.kernels import column_moments
 from leanmargin._model.predictor import Predictor
-from leanmargin._model.scoring import Affine, Scoring
+from leanmargin._model.scoring import Affine
 
 FEWEST_PAIRS, MOST_PAIRS = 16, 1024  # the most leave an error of about 3% of an importance
 WORK = 4e6  # kernel values, which take some hundredths of a second
@@ -26,10 +25,6 @@ def importances(predictor: Predictor, X: Matrix, weights: Array) -> Array:
     else:
         effects = _sampled(predictor, X, weights)
     return np.asarray(effects / (effects.sum() or 1.0))
-
-
-def feature_importances(model: Scoring, X: Matrix, weights: Array) -> Array:
-    return importances(Predictor((model,), Head()), X, weights)
 
 
 def _sampled(predictor: Predictor, X: Matrix, weights: Array) -> Array:

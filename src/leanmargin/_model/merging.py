@@ -81,7 +81,10 @@ class Columns:
     def categorical(self, value: Value, entry: Input) -> int:
         """Make the value's column one of categories, and return where a gap looks itself up."""
         fill = getattr(value, "fill", None)
-        known, entry = self.inputs[value.column], replace(entry, name=self.inputs[value.column].name)
+        known, entry = (
+            self.inputs[value.column],
+            replace(entry, name=self.inputs[value.column].name),
+        )
         is_raw = isinstance(value, Text) or value == Feature(value.column, fill=fill)
         if not is_raw or (known.categories is not None and known != entry):
             raise self._refusal(value, "is changed before it is encoded. Encode it first, and once")
@@ -151,5 +154,3 @@ class Columns:
 
     def _refusal(self, value: Value, reason: str) -> ValueError:
         return ValueError(f"Cannot export: column {self.inputs[value.column].name!r} {reason}.")
-
-

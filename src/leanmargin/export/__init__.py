@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from leanmargin._device.network import to_network, warn_if_beyond_float32
-from leanmargin._estimators.pipelines import to_predictor
+from leanmargin._device.network import to_network
+from leanmargin._estimators.pipelines import exportable
 from leanmargin.export._c_header import invented_rows, to_program, write_header
 from leanmargin.export._formula import write_formula
 
@@ -39,7 +39,7 @@ def to_c(
         Adds ``int model_self_test(void)``, which returns 0 if a few inputs give their expected
         outputs. They are copied from the rows given or, with True, made up.
     """
-    network = to_network(to_predictor(model))
+    network = to_network(exportable(model))
     if isinstance(self_test, bool):
         rows = invented_rows(network) if self_test else None
     else:
@@ -53,10 +53,8 @@ def to_onnx(model: Any) -> "ModelProto":
     A classifier's other outputs are "scores" and "probabilities".
     """
     with _onnx_extra():
-        from leanmargin.export._onnx_graph import write_model
-    network = to_network(to_predictor(model))
-    warn_if_beyond_float32(network)
-    return write_model(network)
+        from leanmargin.export._onnx_model import write_model
+    return write_model(exportable(model))
 
 
 def to_formula(model: Any, *, digits: int = 6) -> str:
@@ -64,7 +62,7 @@ def to_formula(model: Any, *, digits: int = 6) -> str:
 
     The text is valid Python, given each column as a variable and ``exp`` and ``isnan`` from `math`.
     """
-    return write_formula(to_network(to_predictor(model)), digits)
+    return write_formula(exportable(model), digits)
 
 
 def register_skl2onnx() -> None:

@@ -2,148 +2,115 @@
 
 import keyword
 import math
-from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from leanmargin._device.network import Network
-from leanmargin._model.encoding import Feature, Reading
+from leanmargin._data.arrays import Array
+from leanmargin._model.encoding import Encoding, Feature, Reading
 from leanmargin._model.head import Output
+from leanmargin._model.predictor import Predictor
+from leanmargin.export._formula_sheet import Sheet, Term, listed
+from leanmargin.export._formula_stages import write_stage
 from leanmargin.export._spelling import identifiers
 
-LINE = 100
 _RESERVED = (*keyword.kwlist, "exp", "isnan", "abs", "min", "max", "score", "scores", "prediction")
 
 
-def write_formula(network: Network, digits: int) -> str:
+def write_formula(predictor: Predictor, digits: int) -> str:
     if not isinstance(digits, int) or not 1 <= digits <= 17:
         raise ValueError(f"digits must be a whole number from 1 to 17; got {digits!r}.")
-    return "\n".join(_Writer(network, digits).lines()) + "\n"
+    if predictor.window is not None:
+        raise TypeError("A formula cannot hold a window of samples. Export the model as C or ONNX.")
+    sheet = Sheet(digits, _variables(predictor))
+    flow = [_read(predictor.encoding, sheet)]
+    for stage in predictor.stages[1:-1]:
+        terms = write_stage(stage, sheet, flow[-1])
+        given = {term.text for term in flow[-1]}
+        long = [j for j, t in enumerate(terms) if t.text not in given and not t.text.isidentifier()]
+        for j, name in zip(long, sheet.define("z", [terms[j].text for j in long]), strict=True):
+            terms[j] = replace(terms[j], text=name)
+        flow.append(terms)
+    scores = [term.text for term in write_stage(predictor.stages[-1], sheet, flow[-1])]
+    last = _decision(predictor, scores, sheet)
+    if predictor.guard is not None:
+        [strangeness] = write_stage(predictor.guard, sheet, flow[predictor.guard_at])
+        unknown = sheet.name("unknown", f"{strangeness.text} > 0")
+        last.append(f"prediction = {predictor.head.unknown_label!r} if {unknown} else prediction")
+    lines = sheet.lines(last)
+    if legend := [line for line in lines if line.startswith("#")]:
+        # Python would take "coding:" in either of the first two lines for the file's encoding.
+        lines = ["# Columns", "#", *legend, *(line for line in lines if not line.startswith("#"))]
+    return "\n".join(lines) + "\n"
 
 
-class _Writer:
-    def __init__(self, network: Network, digits: int) -> None:
-        self.network, self.digits = network, digits
-        self.inputs = network.source.encoding.inputs
-        # A linear regressor's features are in its target's units, which may be tiny.
-        self.unit = min(1.0, network.stretches.max()) if network.kind == "linear" else 1.0
-        self.marker = network.source.encoding.marker
-        self.kernels = [f"k{number + 1}" for number in range(len(network.vectors))]
-        plain = identifiers((entry.name for entry in self.inputs), "x")
-        lettered = (f"x_{word}" if word[0].isdigit() else word for word in plain)
-        self.names = identifiers(lettered, "x", (*_RESERVED, *self.kernels))
+def tie_order(predictor: Predictor, count: int) -> Array:
+    """Return the classes in the order in which they win ties, which rounding would otherwise do.
 
-    def lines(self) -> Iterator[str]:
-        yield from self._legend()
-        if self.network.kind == "linear":
-            yield from self._decision([self._centred(f) for f in self.network.features])
-        else:
-            for index, name in enumerate(self.kernels):
-                yield self._kernel(name, index)
-            yield from self._decision([(1.0, name) for name in self.kernels])
+    A linear program leaves ties, and settles them by intercepts that differ in their last digits.
+    """
+    intercept = getattr(predictor.stages[-1], "intercept", np.zeros(count))
+    return np.argsort(-intercept, kind="stable").astype(np.int64)
 
-    def _legend(self) -> Iterator[str]:
-        for column in sorted({feature.column for feature in self.network.features}):
-            entry, name = self.inputs[column], self.names[column]
-            if name != entry.name or entry.is_date:
-                yield (
-                    f"# {name} is the column {entry.name!r}"
-                    + entry.is_date * ", in days since 1970"
-                )
-        for feature in self.network.reading(Reading.ABSENCE):
-            yield f"_no_{self.names[feature.column]} = {self._is_missing(feature)}"
-        for feature in self.network.reading(Reading.NUMBER):
-            name = value = self.names[feature.column]
-            if math.isfinite(feature.low):
-                low, high = (self._place(end, feature) for end in (feature.low, feature.high))
-                value = f"min(max({name}, {low}), {high})"
-            if feature.fill is not None:
-                fill = self._place(feature.fill, feature)
-                value = f"{fill} if {self._is_missing(feature)} else {value}"
-            if value != name:
-                yield f"{name} = {value}"
 
-    def _is_missing(self, feature: Feature) -> str:
-        name = self.names[feature.column]
-        if self.inputs[feature.column].categories is not None:
-            return f"{name} is None"
-        return f"isnan({name})" if math.isnan(self.marker) else f"{name} == {self.marker!r}"
+def _variables(predictor: Predictor) -> list[str]:
+    """Return the columns' names as identifiers, apart from those that the formula needs."""
+    last, taken = predictor.stages[-1], list(_RESERVED)
+    taken += [f"k{number + 1}" for number in range(len(getattr(last, "vectors", ())))]
+    plain = identifiers((entry.name for entry in predictor.encoding.inputs), "x")
+    return identifiers((f"x_{word}" if word[0].isdigit() else word for word in plain), "x", taken)
 
-    def _reading(self, feature: Feature) -> str:
-        name = self.names[feature.column]
-        if feature.reading is Reading.CATEGORY:
-            return f"({name} == {self.inputs[feature.column].codes[feature.code]!r})"
-        return f"_no_{name}" if feature.reading is Reading.ABSENCE else name
 
-    def _centred(self, feature: Feature, at: float = 0.0) -> tuple[float, str]:
-        """Return the factor and the text of the feature's distance from its value `at`."""
-        reading, center = self._reading(feature), self._place(feature.reading_at(at), feature)
-        if float(center) == 0:
-            return feature.factor, reading
-        return (
-            feature.factor,
-            f"({reading} {'+' if center[0] == '-' else '-'} {center.lstrip('-')})",
-        )
+def _read(encoding: Encoding, sheet: Sheet) -> list[Term]:
+    """Return the features of the columns."""
+    names = sheet.columns
+    for entry, name in zip(encoding.inputs, names, strict=True):
+        if name != entry.name or entry.is_date:
+            days = ", in days since 1970" * entry.is_date
+            sheet.add(name, f"# {name} is the column {entry.name!r}{days}")
+    uses = np.bincount(encoding.arrays["column"])
+    terms = []
+    for feature in encoding.features:
+        entry, name = encoding.inputs[feature.column], names[feature.column]
+        missing = f"{name} == {encoding.marker!r}"
+        if entry.categories is not None:
+            missing = f"{name} is None or {name} != {name}"
+        elif math.isnan(encoding.marker):
+            missing = f"isnan({name})"
+        if feature.reading is Reading.ABSENCE:
+            text = sheet.name(f"_no_{name}", missing)
+        elif feature.reading is Reading.CATEGORY:
+            cell = getattr(entry.categories, "codes", entry.codes)[feature.code]
+            text = f"({name} == {cell!r}{f' or {missing}' if feature.fill else ''})"
+        elif (text := _number(feature, name, missing)) != name:
+            is_only = uses[feature.column] == 1
+            text = sheet.add(name, f"{name} = {text}") if is_only else sheet.name(name, text)
+        anchor = feature.center if feature.fill is None or feature.is_scaled else feature.fill
+        terms.append(Term(text, feature, anchor if feature.reading is Reading.NUMBER else 0.0))
+    return terms
 
-    def _kernel(self, name: str, index: int) -> str:
-        network, terms = self.network, []
-        for feature, z in zip(network.features, network.vectors[index], strict=True):
-            factor, text = self._centred(feature, 0 if network.kind == "poly" else z)
-            if network.kind == "poly":
-                terms.append((factor * z, text))
-            elif network.kind == "rbf":
-                terms.append((-(factor**2), f"{text}**2"))
-            else:
-                terms.append((-factor, f"abs({text})"))
-        if network.kind == "poly":
-            base = self._sum([(network.offsets[index], ""), *terms], f"{name} = (")
-            return f"{base})**{network.degree}"
-        return self._sum(terms, f"{name} = exp(") + ")"
 
-    def _decision(self, units: list[tuple[float, str]]) -> Iterator[str]:
-        network, source = self.network, self.network.source
-        sums = [
-            [
-                (intercept, ""),
-                *((w * size, text) for w, (size, text) in zip(row, units, strict=True)),
-            ]
-            for row, intercept in zip(network.weights, network.intercept, strict=True)
-        ]
-        if source.head.classes is None:
-            yield self._sum(sums[0], "prediction = (") + ")"
-            return
-        labels = [
-            repr(x if isinstance(x, int | float) else str(x)) for x in source.head.classes.tolist()
-        ]
-        if source.head.output is Output.CLASS and len(sums) == 1:
-            yield self._sum(sums[0], "score = (") + ")"
-            cut = f"{source.head.cut:.{self.digits}g}"
-            yield f"prediction = {labels[1]} if score > {cut} else {labels[0]}"
-            return
-        yield "scores = {"
-        # Of equal scores `max` takes the first, and the model the one with the larger intercept.
-        by_intercept = np.argsort(-network.intercept, kind="stable")
-        for p in by_intercept if source.head.output is Output.CLASS else range(len(sums)):
-            yield self._sum(sums[p], f"    {labels[p]}: ") + ","
-        yield "}"
-        if source.head.output is Output.CLASS:
-            yield "prediction = max(scores, key=scores.get)"
-        else:
-            yield "prediction = [label for label in scores if scores[label] > 0]"
+def _number(feature: Feature, name: str, missing: str) -> str:
+    text = name
+    if math.isfinite(feature.low):
+        text = f"min(max({name}, {feature.low:.15g}), {feature.high:.15g})"
+    return text if feature.fill is None else f"{feature.fill:.15g} if {missing} else {text}"
 
-    def _sum(self, terms: Iterable[tuple[float, str]], opening: str) -> str:
-        lines = [opening]
-        for position, (weight, text) in enumerate(term for term in terms if term[0]):
-            product = f"{abs(weight):.{self.digits}g}" + (text and f"*{text}")
-            if not position:
-                lines[-1] += "-" * int(weight < 0) + product
-                continue
-            if len(lines[-1]) + len(product) + 6 > LINE:
-                lines.append(" " * 7)
-            lines[-1] += f" {'-' if weight < 0 else '+'} {product}"
-        return f"{opening}0" if lines == [opening] else "\n".join(lines)
 
-    def _place(self, reading: float, feature: Feature) -> str:
-        """Write a position as finely as its feature needs, however far from zero it lies."""
-        decimals = self.digits - 1 + math.ceil(math.log10(feature.factor / self.unit))
-        return f"{round(float(reading), decimals) + 0.0:.15g}"
+def _decision(predictor: Predictor, scores: list[str], sheet: Sheet) -> list[str]:
+    head = predictor.head
+    if head.output is Output.NOVELTY:
+        return [f"score = -{scores[0]}", "prediction = -1 if score < 0 else 1"]
+    if head.classes is None:
+        return [f"prediction = {scores[0] if len(scores) == 1 else f'[{listed(scores)}]'}"]
+    labels = [repr(x if isinstance(x, int | float) else str(x)) for x in head.classes.tolist()]
+    if head.output is Output.LABELS:
+        order = np.arange(len(scores))
+        answer = "[label for label, score in scores.items() if score > 0]"
+    elif len(scores) > 1:
+        order, answer = tie_order(predictor, len(scores)), "max(scores, key=scores.get)"
+    else:
+        answer = f"{labels[1]} if score > {sheet.number(head.cut)} else {labels[0]}"
+        return [f"score = {scores[0]}", f"prediction = {answer}"]
+    entries = [f"    {labels[p]}: {scores[p]}," for p in order]
+    return ["scores = {", *entries, "}", f"prediction = {answer}"]

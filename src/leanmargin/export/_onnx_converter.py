@@ -12,11 +12,15 @@ from skl2onnx.common.shape_calculator import (
 )
 from sklearn.base import is_classifier
 
-from leanmargin._device.network import to_network
-from leanmargin._estimators.pipelines import ESTIMATORS, to_predictor
+from leanmargin._estimators.classifier import MCMClassifier
+from leanmargin._estimators.least_squares import LeastSquaresMCMClassifier
+from leanmargin._estimators.pipelines import exportable
+from leanmargin._estimators.regressor import MCMRegressor
+from leanmargin._estimators.search import MCMClassifierCV
 from leanmargin._model.head import Output
-from leanmargin.export._onnx_graph import Graph, add_label, add_probabilities, add_scores
+from leanmargin.export._onnx_model import add_outputs, new_graph
 
+ESTIMATORS = (MCMClassifier, MCMClassifierCV, LeastSquaresMCMClassifier, MCMRegressor)
 OLDEST_OPSET = 13
 _CLASSIFIER_OPTIONS = {
     "zipmap": [True, False, "columns"],
@@ -38,20 +42,25 @@ def register() -> None:
 def _convert(scope: Any, operator: Any, container: Any) -> None:
     if container.target_opset < OLDEST_OPSET:
         raise ValueError(f"leanmargin's models need a target_opset of {OLDEST_OPSET} or more.")
-    network = to_network(to_predictor(operator.raw_operator))
-    graph = Graph(scope.get_unique_variable_name)
+    predictor = exportable(operator.raw_operator)
     given, names = operator.inputs[0], operator.output_full_names
     dtype = np.float64 if isinstance(given.type, DoubleTensorType) else np.float32
-    scores = add_scores(graph, network, graph.cast(given.full_name, dtype), dtype)
-    if network.source.head.output is not Output.VALUE:
-        label = add_label(graph, network, scores)
-        is_text = isinstance(operator.outputs[0].type, StringTensorType)
+    graph = new_graph(predictor, dtype, scope.get_unique_variable_name)
+    outputs = add_outputs(graph, predictor, given.full_name)
+    if predictor.head.output is Output.VALUE:
+        chosen = outputs["prediction"]
+        scores = graph("Reshape", chosen.node, [-1, *(chosen.shape or [1])])
+    else:
+        label, is_text = (
+            outputs["label"].node,
+            isinstance(operator.outputs[0].type, StringTensorType),
+        )
         graph("Identity", label if is_text else graph.cast(label, np.int64), name=names[0])
         is_raw = container.get_options(operator.raw_operator, {"raw_scores": False})["raw_scores"]
-        if not is_raw and network.source.head.slopes is not None:
-            scores = add_probabilities(graph, network, scores)
-        elif len(network.intercept) == 1:
-            scores = graph("Mul", scores, np.array([-1, 1], np.float32))
+        chosen = outputs["scores" if is_raw or "probabilities" not in outputs else "probabilities"]
+        scores = chosen.node
+        if not chosen.shape:
+            scores = graph("Mul", graph("Reshape", scores, [-1, 1]), np.array([-1, 1], np.float32))
     graph("Identity", graph.cast(scores, dtype), name=names[-1])
 
     for name, values in graph.constants.items():

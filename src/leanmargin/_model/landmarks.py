@@ -1,0 +1,121 @@
+"""Raw rows that a model knows of without its training data: its vectors, and a typical row."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from leanmargin._data.arrays import Array, Matrix, dense
+from leanmargin._model.additive import through
+from leanmargin._model.curves import Curves
+from leanmargin._model.encoding import Encoding, Reading, gathered
+from leanmargin._model.guard import Guard
+from leanmargin._model.kernels import Laplacian, Precomputed
+from leanmargin._model.mixture import Mixture
+from leanmargin._model.packed import LARGEST_INPUT, Packed, logarithm, whole_numbers
+from leanmargin._model.predictor import Predictor, Stage
+from leanmargin._model.scoring import Affine, KernelSum
+
+Holder = KernelSum | Mixture | Packed | Guard
+
+
+def vector_rows(predictor: Predictor) -> Array:
+    """Return the raw rows that lie nearest to the vectors. A linear model has none."""
+    return predictor.encoding.nearest_rows(_vector_features(predictor))
+
+
+def typical_row(predictor: Predictor) -> Array:
+    """Return a raw row from the midst of the data.
+
+    A number is its scaler's centre, or else its imputer's fill. A category is its imputer's, or
+    the commoner of two. Where no step knows of one, it comes from the mean of the vectors.
+    """
+    encoding, points = predictor.encoding, _vector_features(predictor)
+    middle, is_known = _centers(encoding)
+    if len(points):
+        middle = np.where(is_known, middle, points.mean(axis=0))
+    return np.asarray(encoding.nearest_rows(middle[None])[0])
+
+
+def vector_distances(predictor: Predictor, rows: Matrix) -> Array:
+    """Return the M x B distances of raw rows from the vectors, as the kernel's exponents."""
+    before, stage = _split(predictor)
+    if stage is None:
+        return np.zeros((rows.shape[0], 0))
+    x = dense(through((predictor.encoding, *before), rows))
+    if isinstance(stage, Guard):
+        return stage.distances(stage.read(x))
+    if isinstance(stage, Packed):
+        t = whole_numbers(x[:, stage.columns], stage.shifts, stage.origins)
+        return np.asarray((stage.distances(t) - stage.biases) * stage.unit)
+    kernel = stage if isinstance(stage, Mixture) else stage.kernel
+    metric = "cityblock" if isinstance(kernel, Laplacian) else "sqeuclidean"
+    return np.asarray(cdist(x, dense(stage.vectors), metric, w=kernel.gamma))
+
+
+def _split(predictor: Predictor) -> tuple[tuple[Stage, ...], Holder | None]:
+    """Return the stages between the encoding and the one that holds vectors, and that one."""
+    stages = predictor.without_window().stages[1:]
+    for position, stage in enumerate(stages):
+        if isinstance(stage, Holder) and not isinstance(getattr(stage, "kernel", 0), Precomputed):
+            return stages[:position], stage
+    return stages, None
+
+
+def _centers(encoding: Encoding) -> tuple[Array, Array]:
+    """Return the typical value of each feature, and whether a step has told it."""
+    field = encoding.arrays
+    is_number, fills = field["reading"] == Reading.NUMBER, field["fill"]
+    is_centred = is_number & gathered(encoding.features, "is_scaled") & (field["center"] != 0)
+    readings = np.where(is_centred, field["center"], np.nan_to_num(fills))
+    is_pair = np.array([len(entry.codes) == 2 for entry in encoding.inputs])[field["column"]]
+    is_pair &= np.bincount(field["column"])[field["column"]] == 1
+    has_fill = np.isin(field["column"], field["column"][~np.isnan(fills)])
+    return (readings - field["center"]) * field["factor"], is_centred | has_fill | is_pair
+
+
+def _vector_features(predictor: Predictor) -> Array:
+    """Take the vectors back through each stage. What one ignores keeps its typical value."""
+    before, stage = _split(predictor)
+    middles = [_centers(predictor.encoding)[0][None]]
+    if stage is None:
+        return middles[0][:0]
+    for earlier in before:
+        middles.append(dense(earlier.apply(middles[-1])))
+    points = dense(stage.vectors)
+    if isinstance(stage, Packed | Guard):
+        read = _packed_inputs(stage, middles[-1]) if isinstance(stage, Packed) else points
+        points = middles[-1].repeat(len(read), axis=0)
+        points[:, stage.columns] = read
+    for earlier, middle in reversed(list(zip(before, middles, strict=False))):
+        points = _undone(earlier, points, middle)
+    return points
+
+
+def _undone(stage: Stage, points: Array, middle: Array) -> Array:
+    if isinstance(stage, Affine):
+        return np.asarray(middle + (points - stage.apply(middle)) @ np.linalg.pinv(stage.weights).T)
+    if isinstance(stage, Encoding):
+        rows = stage.nearest_rows(points)
+        return np.where(np.isnan(rows), middle, rows)
+    points = points.copy()
+    if isinstance(stage, Curves):
+        for column, knots, values in zip(stage.columns, stage.knots, stage.values, strict=True):
+            # A curve need not rise, so of the inputs that come closest take the most typical.
+            wanted, rises = (
+                points[:, column, None].clip(values.min(), values.max()),
+                np.diff(values),
+            )
+            shares = (wanted - values[:-1]) / np.where(rises, rises, 1e-300)
+            inputs = knots[:-1] + shares.clip(0, 1) * np.diff(knots)
+            gaps = np.where(
+                np.abs(shares - 0.5) < 0.5001, np.abs(inputs - middle[0, column]), np.inf
+            )
+            points[:, column] = inputs[np.arange(len(points)), gaps.argmin(axis=1)]
+    return points
+
+
+def _packed_inputs(stage: Packed, middle: Array) -> Array:
+    t = whole_numbers(middle[:, stage.columns], stage.shifts, stage.origins)
+    t = _undone(stage.unpacked()[0], dense(stage.vectors), np.where(stage.curved, logarithm(t), t))
+    levels = np.arange(-LARGEST_INPUT, LARGEST_INPUT + 1)
+    t = np.where(stage.curved, np.interp(t, logarithm(levels), levels), t)
+    return np.asarray((t + stage.origins) / 2.0**stage.shifts)

@@ -1,0 +1,155 @@
+"""A predictor as an ONNX model: its input, its stages in turn, and its head's outputs."""
+
+import json
+import warnings
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import numpy as np
+from onnx import ModelProto, TensorProto, helper, numpy_helper
+
+from leanmargin._data.arrays import Array
+from leanmargin._model.head import Head, Output
+from leanmargin._model.landmarks import typical_row, vector_rows
+from leanmargin._model.predictor import Predictor
+from leanmargin.export._formula import tie_order
+from leanmargin.export._onnx_graph import Graph, add_stage
+from leanmargin.export._onnx_stages import needs_doubles
+
+OPSET, IR_VERSION = 15, 8
+FLOAT32_TOLERANCE = 0.01  # of a score, whose margin is 1
+PROBES = 64
+
+
+class Result(NamedTuple):
+    node: str
+    dtype: Any
+    shape: list[int]  # of one row's
+
+
+def write_model(predictor: Predictor) -> ModelProto:
+    graph, inputs = new_graph(predictor), predictor.encoding.inputs
+    outputs = add_outputs(graph, predictor, "X")
+    for name, result in outputs.items():
+        graph("Identity", result.node, name=name)
+    shape: list[int | str] = [len(inputs)]
+    described = [
+        {"name": entry.name, "date": entry.is_date}
+        | {"categories": {category: code for code, category in entry.codes.items()}}
+        for entry in inputs
+    ]
+    if window := predictor.window:
+        shape = [len(window.channels), window.length or "samples"]
+        described = [{"name": channel.name} for channel in window.channels]
+    else:
+        _warn_if_beyond_float32(predictor)
+    model = helper.make_model(
+        helper.make_graph(
+            [helper.make_node(op, ins, [out], out, **rest) for op, ins, out, rest in graph.nodes],
+            "leanmargin",
+            [helper.make_tensor_value_info("X", TensorProto.FLOAT, ["rows", *shape])],
+            [
+                helper.make_tensor_value_info(
+                    name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), ["rows", *sizes]
+                )
+                for name, (_, dtype, sizes) in outputs.items()
+            ],
+            [numpy_helper.from_array(values, name) for name, values in graph.constants.items()],
+        ),
+        opset_imports=[helper.make_opsetid("", OPSET)],
+        ir_version=IR_VERSION,
+        producer_name="leanmargin",
+        producer_version=version("leanmargin"),
+    )
+    helper.set_model_props(model, {"inputs": json.dumps(described)})
+    return model
+
+
+def new_graph(
+    predictor: Predictor, real: type = np.float32, unique: Callable[[str], str] | None = None
+) -> Graph:
+    stages = (*predictor.stages, *filter(None, [predictor.guard]))
+    is_exact = predictor.window is not None or any(map(needs_doubles, stages))
+    return Graph(np.float64 if is_exact else real, unique)
+
+
+def add_outputs(graph: Graph, predictor: Predictor, x: str) -> dict[str, Result]:
+    """Add the nodes from raw rows to every output, the answer first."""
+    head, flow = predictor.head, [graph.cast(x, graph.real)]
+    for stage in predictor.stages:
+        flow.append(add_stage(stage, graph, flow[-1]))
+    tail = predictor.without_window()
+    width = tail.scores(np.zeros((1, len(tail.encoding.inputs)))).shape[1]
+    shape = [width] * (width > 1 or head.output is Output.LABELS)  # as decision_function
+    exact = flow[-1]
+    signed = graph("Neg", exact) if head.output is Output.NOVELTY else exact
+    scores = Result(
+        graph("Reshape", graph.cast(signed, np.float32), [-1, *shape]), "float32", shape
+    )
+    if head.output is Output.VALUE:
+        return {"prediction": scores}
+
+    if head.output is Output.CLASS and width > 1:
+        order = tie_order(predictor, width)
+        index = graph("Gather", order, graph("ArgMax", graph.columns(exact, order), axis=1))
+    else:
+        index = graph.cast(graph.math("Greater", exact, head.cut), np.int64)
+    if head.output is Output.LABELS:
+        return {"label": Result(index, "int64", shape), "scores": scores}
+    extra = {}
+    if head.slopes is not None:
+        extra["probabilities"] = _probabilities(graph, head.slopes, exact, width)
+    labels = _labels(head, predictor.guard is not None)
+    if predictor.guard is not None:
+        strangeness = add_stage(predictor.guard, graph, flow[predictor.guard_at - 1])
+        unknown = graph.math("Greater", strangeness, 0)
+        index = graph("Where", unknown, [len(labels) - 1], index)
+        extra["unknown"] = Result(graph("Reshape", unknown, [-1]), "bool", [])
+    label = graph("Gather", labels, graph("Reshape", index, [-1]))
+    return {"label": Result(label, labels.dtype, []), "scores": scores} | extra
+
+
+def _probabilities(graph: Graph, slopes: Array, scores: str, width: int) -> Result:
+    below, above = slopes.astype(np.float32)
+    scores = graph.cast(scores, np.float32)
+    if width == 1:
+        scores = graph("Mul", scores, np.array([0, 1], np.float32))
+    log_odds = graph("Mul", graph("LeakyRelu", scores, alpha=float(below / above)), above)
+    return Result(graph("Softmax", log_odds, axis=1), "float32", [max(2, width)])
+
+
+def _labels(head: Head, has_unknown: bool) -> Array:
+    if head.classes is None:
+        return np.array([1, -1], np.int64)
+    classes = [*head.classes, *([head.unknown_label] if has_unknown else [])]
+    labels = np.array([*head.classes.tolist(), *classes[len(head.classes) :]])
+    if labels.dtype.kind in "biuf":
+        return labels.astype(np.int64) if labels.dtype.kind in "iu" else labels
+    return np.array(list(map(str, classes)), dtype=object)
+
+
+def _warn_if_beyond_float32(predictor: Predictor) -> None:
+    """Round rows between the vectors as float32 would, and see how far their scores move."""
+    encoding, rng = predictor.encoding, np.random.default_rng(0)
+    if any(hasattr(stage, "unit") for stage in predictor.stages):
+        return  # it rounds more coarsely itself
+    sites = np.nan_to_num(np.vstack([typical_row(predictor), vector_rows(predictor)]))
+    is_number = np.array([entry.categories is None for entry in encoding.inputs])
+    starts, ends = sites[rng.integers(len(sites), size=(2, PROBES))]
+    rows = starts + (ends - starts) * rng.random((PROBES, 1)) * is_number
+    nudges = 2.0**-24 * rows * is_number * rng.choice([-1, 1], rows.shape)
+    scores = predictor.scores(rows)
+    error = np.abs(predictor.scores(rows + nudges) - scores).max()
+    scale = 1.0
+    if predictor.head.output is Output.VALUE:
+        scale = max(scores.std(axis=0).max() / 2, np.abs(scores).max() / 100)
+    if error > FLOAT32_TOLERANCE * scale:
+        field = encoding.arrays
+        moves = np.abs(nudges).max(axis=0)[field["column"]] * field["factor"]
+        warnings.warn(
+            f"Column {encoding.inputs[field['column'][moves.argmax()]].name!r} lies far from zero "
+            f"for how little it varies, so float32 inputs can move a score by about {error:.2g}. "
+            f"Subtract a constant from it before training.",
+            stacklevel=4,
+        )

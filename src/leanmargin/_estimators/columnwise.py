@@ -23,7 +23,7 @@ from leanmargin._data.arrays import Array
 from leanmargin._estimators.selector import MCMFeatureSelector
 from leanmargin._estimators.wrappers import fitted_steps
 from leanmargin._model.encoding import Feature, Input, Levels, Reading, table_encoding
-from leanmargin._model.merging import Columns, Lookup, Text, Value
+from leanmargin._model.merging import Columns, Lookup, Text, UnexportableError, Value
 from leanmargin.tables import TableEncoder
 
 WAY_ROUND = (
@@ -34,7 +34,7 @@ WAY_ROUND = (
 def through(row: Columns, step: Any, values: list[Value]) -> list[Value]:
     """Return what a fitted step makes of the values."""
     if type(step) not in _CONVERSIONS:
-        raise TypeError(
+        raise UnexportableError(
             f"Cannot export {type(step).__name__} here. The steps before a model may be PCA, "
             f"Normalizer and, also inside a ColumnTransformer, "
             f"{', '.join(kind.__name__ for kind in _CONVERSIONS)}. {WAY_ROUND}"
@@ -69,12 +69,18 @@ def _imputed(row: Columns, step: SimpleImputer, values: list[Value]) -> list[Val
     filled: list[Value] = []
     for value, fill in zip(values, step.statistics_, strict=True):
         if isinstance(fill, str) or isinstance(marker, str):
-            filled.append(Text(value.column, marker, fill))
+            text = value if isinstance(value, Text) else Text(value.column)
+            if isinstance(marker, str):
+                text = replace(text, replaced=(*text.replaced, (marker, fill)))
+            is_first = text.fill is None and not isinstance(marker, str)
+            filled.append(replace(text, fill=fill) if is_first else text)
         elif not pd.isna(fill):  # the imputer drops a column that was always missing
             filled.append(row.then(Feature(0, fill=float(fill)), value, float(marker)))
     indicated = step.indicator_.features_ if step.add_indicator else []
     if len(indicated) and isinstance(marker, str):
-        raise TypeError(f"Cannot export add_indicator for {marker!r}. Make those cells NaN.")
+        raise UnexportableError(
+            f"Cannot export add_indicator for {marker!r}. Make those cells NaN."
+        )
     return filled + [row.then(Feature(0, Reading.ABSENCE), values[j], marker) for j in indicated]
 
 
@@ -86,11 +92,12 @@ def _encoder(row: Columns, step: Any, values: list[Value]) -> list[Value]:
         table = _outputs(step, position, seen)
         # Which row of the table each listed category takes. The last is for unknown ones.
         rows = {cell: index for index, cell in enumerate(seen) if not pd.isna(cell)}
-        if isinstance(value, Text) and not pd.isna(value.marker):
-            rows[value.marker] = rows.get(value.fill, -1)
+        for marker, fill in reversed(getattr(value, "replaced", ())):
+            rows[marker] = rows.get(fill, -1)
         gap = len(seen) - 1 if pd.isna(seen[-1]) else -1
         order = np.array([*rows.values(), -1, gap])
-        order[-1] = order[row.categorical(value, Input("", categories=Levels(tuple(rows))))]
+        filled = row.categorical(value, Input("", categories=Levels(tuple(rows))))
+        order[-1] = gap if gap >= 0 else order[filled]  # an imputer of NaN lets None through
         result += [Lookup(value.column, numbers) for numbers in table[order].T]
     return result
 
@@ -136,7 +143,7 @@ def _side_by_side(row: Columns, step: ColumnTransformer, values: list[Value]) ->
             for part in filter(lambda part: part is not None, fitted_steps(transformer)):
                 own = through(row, part, own)
             if (weight := (step.transformer_weights or {}).get(name, 1)) <= 0:
-                raise ValueError(
+                raise UnexportableError(
                     f"Cannot export the weight {weight} of {name!r}. Make it positive."
                 )
             result += own if weight == 1 else [row.then(Feature(0, factor=weight), v) for v in own]
@@ -145,7 +152,9 @@ def _side_by_side(row: Columns, step: ColumnTransformer, values: list[Value]) ->
 
 def _unchanged(row: Columns, step: FunctionTransformer, values: list[Value]) -> list[Value]:
     if step.func is not None:
-        raise TypeError(f"Cannot export a FunctionTransformer, since it is code. {WAY_ROUND}")
+        raise UnexportableError(
+            f"Cannot export a FunctionTransformer, since it is code. {WAY_ROUND}"
+        )
     return values
 
 

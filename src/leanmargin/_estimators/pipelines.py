@@ -1,6 +1,7 @@
 """From an estimator or a Pipeline to one `Predictor` that takes raw rows."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,21 +15,27 @@ from sklearn.utils.validation import check_is_fitted
 from leanmargin._estimators.columnwise import scaled, through
 from leanmargin._estimators.wrappers import final_estimator, fitted_steps, unwrapped
 from leanmargin._model.encoding import Encoding, unnamed
-from leanmargin._model.merging import Columns
+from leanmargin._model.merging import Columns, UnexportableError
 from leanmargin._model.predictor import Predictor, Stage
 from leanmargin._model.rescaling import Exponential, UnitLength
 from leanmargin._model.scoring import Affine, KernelSum
 
-__all__ = ["exportable", "final_estimator", "fitted_steps", "logarithm", "prepare", "to_predictor"]
+__all__ = [
+    "exportable",
+    "final_estimator",
+    "fitted_steps",
+    "function_name",
+    "prepare",
+    "to_predictor",
+]
 
 MAX_VALUES = 2**24
 FARTHEST_CUT = 1e30  # stands for a threshold that no score passes
-LOGARITHMS: dict[str, tuple[Any, Any]] = {
-    "log": (np.log, np.exp),
-    "log1p": (np.log1p, np.expm1),
-    "log2": (np.log2, np.exp2),
-    "log10": (np.log10, exp10),
+FUNCTIONS: dict[str, Any] = {
+    function.__name__: function
+    for function in (np.log, np.log1p, np.log2, np.log10, np.exp, np.expm1, np.exp2, exp10)
 }
+_BASES = {"exp": np.e, "expm1": np.e, "exp2": 2, "exp10": 10}
 
 
 def to_predictor(model: Any) -> Predictor:
@@ -38,7 +45,7 @@ def to_predictor(model: Any) -> Predictor:
     if hasattr(last, "fit") and hasattr(last, "predict"):
         check_is_fitted(last)
     if not hasattr(last, "predictor_"):
-        raise TypeError(
+        raise UnexportableError(
             f"Cannot export {type(last).__name__}. Give a fitted classifier or regressor, or a "
             f"Pipeline that ends in one."
         )
@@ -86,18 +93,18 @@ def prepare(steps: Sequence[Any]) -> Encoding:
     return encoding
 
 
-def logarithm(step: FunctionTransformer) -> str | None:
-    """Return the name of the logarithm that a target takes, or None if it stays as it is."""
-    if step.func is None:
-        return None
-    points = np.array([[0.5], [2.0], [30.0]])
-    for name, (forward, back) in LOGARITHMS.items():
-        with np.errstate(all="ignore"):
-            if np.allclose(step.inverse_transform(forward(points)), back(forward(points))):
-                return name
-    raise TypeError(
-        "Of functions of the target, only a logarithm can be saved or exported. Transform the "
-        "target yourself, and undo that after predicting."
+def function_name(step: FunctionTransformer, method: str) -> str:
+    """Return which of FUNCTIONS a step's method computes, however the user has written it."""
+    points = np.array([[0.25], [2.0], [7.0]])
+    function, arguments = step.func, step.kw_args
+    if method == "inverse_func":
+        function, arguments = step.inverse_func, step.inv_kw_args
+    with suppress(Exception):  # a user's function can fail in any way on rows that it never meets
+        found = function(points, **(arguments or {}))
+        return next(name for name, f in FUNCTIONS.items() if np.allclose(found, f(points), 1e-12))
+    raise UnexportableError(
+        "A FunctionTransformer is code, which no file or export holds, unless it is a logarithm "
+        "of the target. Apply that function yourself."
     )
 
 
@@ -162,10 +169,11 @@ def _untransformed(predictor: Predictor, transformer: Any) -> Predictor:
             assert isinstance(encoding, Encoding)
             field = encoding.arrays
             stages = _joined(stages, Affine(np.diag(1 / field["factor"]), field["center"]))
-        elif name := logarithm(step):
-            if base := {"log2": 2, "log10": 10}.get(name):
-                stages = _joined(stages, Affine(np.log(base) * np.eye(count), np.zeros(count)))
-            stages.append(Exponential(float(name == "log1p")))
+        elif step.inverse_func is not None:
+            if (name := function_name(step, "inverse_func")) not in _BASES:
+                raise UnexportableError(f"Cannot export {name} of the scores. Apply it yourself.")
+            stages = _joined(stages, Affine(np.log(_BASES[name]) * np.eye(count), np.zeros(count)))
+            stages.append(Exponential(float(name == "expm1")))
     guard_at = predictor.guard_at - len(stages) + len(predictor.stages)
     return replace(predictor, stages=tuple(stages), guard_at=guard_at)
 

@@ -17,6 +17,10 @@ from leanmargin._model.predictor import Stage
 from leanmargin._model.scoring import Affine
 
 
+class UnexportableError(TypeError, ValueError):
+    """A fitted Pipeline holds a step, or a combination of steps, that no stage expresses."""
+
+
 @dataclass(frozen=True)
 class Lookup:
     """A number for each of a column's codes, then for any other category, then for a gap."""
@@ -27,11 +31,11 @@ class Lookup:
 
 @dataclass(frozen=True)
 class Text:
-    """A column of text, with `fill` in the place of `marker`."""
+    """A column of text, with `fill` in its gaps, and markers of gaps replaced likewise."""
 
     column: int
-    marker: Any
-    fill: Any
+    fill: Any = None
+    replaced: tuple[tuple[str, Any], ...] = ()
 
 
 Value: TypeAlias = Feature | Lookup | Text
@@ -89,7 +93,7 @@ class Columns:
         if not is_raw or (known.categories is not None and known != entry):
             raise self._refusal(value, "is changed before it is encoded. Encode it first, and once")
         self.inputs[value.column] = entry
-        if fill is None or not pd.isna(getattr(value, "marker", np.nan)):
+        if fill is None:
             return -1
         code = entry.encode(pd.Series([fill]))[0]
         return list(entry.codes).index(code) if code in entry.codes else -1 - int(code < 0)
@@ -141,6 +145,8 @@ class Columns:
         for feature in encoding.features:
             value = values[feature.column]
             if feature.column in gaps:
+                if feature.reading is Reading.ABSENCE and gaps[feature.column] != -1:
+                    raise self._refusal(value, 'has gaps such as "?" left. Drop its imputer')
                 codes = np.array([*encoding.inputs[feature.column].codes, -1, np.nan])
                 codes[-1] = codes[gaps[feature.column]]
                 value = Lookup(value.column, codes)
@@ -152,5 +158,7 @@ class Columns:
             raise self._refusal(value, "marks gaps unlike another. Use one missing_values for all")
         self.marker = marker
 
-    def _refusal(self, value: Value, reason: str) -> ValueError:
-        return ValueError(f"Cannot export: column {self.inputs[value.column].name!r} {reason}.")
+    def _refusal(self, value: Value, reason: str) -> UnexportableError:
+        return UnexportableError(
+            f"Cannot export: column {self.inputs[value.column].name!r} {reason}."
+        )

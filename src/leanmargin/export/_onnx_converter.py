@@ -12,6 +12,7 @@ from skl2onnx.common.shape_calculator import (
 )
 from sklearn.base import is_classifier
 
+from leanmargin._estimators.auto import AutoMCMClassifier, AutoMCMRegressor
 from leanmargin._estimators.classifier import MCMClassifier
 from leanmargin._estimators.least_squares import LeastSquaresMCMClassifier
 from leanmargin._estimators.pipelines import exportable
@@ -20,7 +21,14 @@ from leanmargin._estimators.search import MCMClassifierCV
 from leanmargin._model.head import Output
 from leanmargin.export._onnx_model import add_outputs, new_graph
 
-ESTIMATORS = (MCMClassifier, MCMClassifierCV, LeastSquaresMCMClassifier, MCMRegressor)
+ESTIMATORS = (
+    AutoMCMClassifier,
+    AutoMCMRegressor,
+    MCMClassifier,
+    MCMClassifierCV,
+    LeastSquaresMCMClassifier,
+    MCMRegressor,
+)
 OLDEST_OPSET = 13
 _CLASSIFIER_OPTIONS = {
     "zipmap": [True, False, "columns"],

@@ -13,6 +13,7 @@ from leanmargin._data.arrays import Array
 from leanmargin._model.head import Head, Output
 from leanmargin._model.landmarks import typical_row, vector_rows
 from leanmargin._model.predictor import Predictor
+from leanmargin._model.scoring import Affine
 from leanmargin.export._formula import tie_order
 from leanmargin.export._onnx_graph import Graph, add_stage
 from leanmargin.export._onnx_stages import needs_doubles
@@ -42,6 +43,12 @@ def write_model(predictor: Predictor) -> ModelProto:
     if window := predictor.window:
         shape = [len(window.channels), window.length or "samples"]
         described = [{"name": channel.name} for channel in window.channels]
+        if window.smooth > 1:
+            warnings.warn(
+                f"An ONNX graph has no memory, so it answers for each window alone. Take the "
+                f"commonest of the last {window.smooth} answers yourself.",
+                stacklevel=3,
+            )
     else:
         _warn_if_beyond_float32(predictor)
     model = helper.make_model(
@@ -70,8 +77,7 @@ def new_graph(
     predictor: Predictor, real: type = np.float32, unique: Callable[[str], str] | None = None
 ) -> Graph:
     stages = (*predictor.stages, *filter(None, [predictor.guard]))
-    is_exact = predictor.window is not None or any(map(needs_doubles, stages))
-    return Graph(np.float64 if is_exact else real, unique)
+    return Graph(np.float64 if any(map(needs_doubles, stages)) else real, unique)
 
 
 def add_outputs(graph: Graph, predictor: Predictor, x: str) -> dict[str, Result]:
@@ -135,6 +141,12 @@ def _warn_if_beyond_float32(predictor: Predictor) -> None:
     if any(hasattr(stage, "unit") for stage in predictor.stages):
         return  # it rounds more coarsely itself
     sites = np.nan_to_num(np.vstack([typical_row(predictor), vector_rows(predictor)]))
+    if len(sites) == 1 and isinstance(first := predictor.stages[1], Affine):
+        # Unscaled columns may lie anywhere, but the scores pass zero among them.
+        crossing = np.linalg.lstsq(first.weights, -first.intercept)[0]
+        sites = np.vstack([sites, np.nan_to_num(encoding.nearest_rows(crossing[None]))])
+    if not np.ptp(sites, axis=0).any():
+        return
     is_number = np.array([entry.categories is None for entry in encoding.inputs])
     starts, ends = sites[rng.integers(len(sites), size=(2, PROBES))]
     rows = starts + (ends - starts) * rng.random((PROBES, 1)) * is_number

@@ -14,7 +14,9 @@ from leanmargin._model.packed import EDGE, KNEE, LARGEST_INPUT, Packed
 from leanmargin._model.predictor import Stage
 from leanmargin._model.rescaling import Exponential, UnitLength
 from leanmargin._model.scoring import Affine, KernelSum
+from leanmargin._model.window import Window
 from leanmargin.export._onnx_graph import Graph, add_stage
+from leanmargin.export._onnx_window import add_features
 
 NEVER = 1e30  # pads a class that owns fewer vectors than another
 TOLERANCE = 1e-3  # of a score
@@ -31,8 +33,13 @@ def needs_doubles(stage: Stage) -> bool:
             sizes = np.abs(kernel(vectors, vectors)).max(axis=0)
         largest = np.abs(stage.weights * sizes).max()
     else:
-        return isinstance(stage, Packed) or getattr(stage, "steps", None) is not None
+        return isinstance(stage, Packed | Window) or getattr(stage, "steps", None) is not None
     return bool(2.0**-22 * largest > TOLERANCE)
+
+
+@add_stage.register
+def _window(stage: Window, graph: Graph, x: str) -> str:
+    return add_features(graph, stage, x)
 
 
 @add_stage.register

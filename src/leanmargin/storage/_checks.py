@@ -1,60 +1,77 @@
 """What a loaded model must satisfy, so that a damaged file fails at load and not in use."""
 
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
+from sklearn.compose import ColumnTransformer
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 from leanmargin._estimators.forecaster import MCMForecaster
 from leanmargin._estimators.inputs import check_parameters
-from leanmargin._estimators.pipelines import fitted_steps
+from leanmargin._estimators.pipelines import fitted_steps, to_predictor
 from leanmargin._estimators.selector import MCMFeatureSelector
 from leanmargin._model.head import Output
+from leanmargin._model.merging import UnexportableError
 from leanmargin._model.predictor import Predictor
 from leanmargin.storage._values import is_finite
 from leanmargin.tables._encoder import TableEncoder
 
+_READERS = (ColumnTransformer, OneHotEncoder, OrdinalEncoder, TableEncoder)  # of text
 _DIAGNOSTICS = ("h_", "objective_", "gap_", "validation_error_")  # a failed fit's may be infinite
 
 
 def check_state(step: Any) -> None:
     """Check one of leanmargin's estimators on its own."""
-    is_derived = "predictor_" not in vars(step)
-    shapes = _shapes(step) if is_derived else {}
+    shapes = {} if "predictor_" in vars(step) else _shapes(step)
+    if not shapes:
+        return  # it answers from records, which are checked as they are read
     for name, shape in shapes.items():
         if np.shape(getattr(step, name)) != shape:
             raise ValueError(f"{name} should be of shape {shape}")
     for name, value in vars(step).items():
         is_state = name.endswith("_") and name not in _DIAGNOSTICS
-        if is_state and (not is_finite(value) or (value is None and shapes)):
+        if is_state and (not is_finite(value) or value is None):
             raise ValueError(f"{name} holds null, NaN or infinity")
     if "gamma_" in shapes and (step.gamma_ < 0).any():
         raise ValueError("gamma_ is negative")
     if "probability_slopes_" in shapes and (step.probability_slopes_ <= 0).any():
         raise ValueError("probability_slopes_ is not positive")
-    if shapes:
-        check_parameters(step.get_params())
+    check_parameters(step.get_params())
 
 
 def try_out(model: Any) -> None:
     """Predict one row, which shows whether the steps fit together."""
-    first, *_ = steps = fitted_steps(model)
-    with warnings.catch_warnings(action="ignore"):
+    steps = fitted_steps(model)
+    with warnings.catch_warnings(action="ignore"), suppress(UnexportableError):
         if isinstance(model, MCMForecaster):
             model.predict(1)
-        elif "predictor_" in vars(first):
-            _try_predictor(first.predictor_, first.n_features_in_)
-        elif not hasattr(first, "window_"):
-            row: Any = np.zeros((1, first.n_features_in_))
-            if isinstance(first, TableEncoder):
-                row = pd.DataFrame(row * np.nan, columns=first.feature_names_in_)
+            return
+        if "predictor_" in vars(steps[-1]):
+            _try_predictor(steps[-1].predictor_, steps[-1].n_features_in_)
+        if hasattr(steps[0], "window_"):
+            predictor = to_predictor(model).without_window()
+            _try_predictor(predictor, len(predictor.encoding.inputs))
+        elif "predictor_" not in vars(steps[0]):
+            row = _example(model, steps)
             for method in ("transform", "predict", "predict_proba"):
                 if hasattr(model, method) and not is_finite(getattr(model, method)(row)):
                     raise ValueError("its answers are not finite")
-        elif "predictor_" in vars(steps[-1]):
-            _try_predictor(steps[-1].predictor_, steps[-1].n_features_in_)
+
+
+def _example(model: Any, steps: list[Any]) -> Any:
+    """Return a row that the model takes."""
+    if isinstance(steps[0], TableEncoder):
+        return pd.DataFrame(np.nan, [0], steps[0].feature_names_in_)
+    if not any(isinstance(step, _READERS) or "predictor_" in vars(step) for step in steps):
+        return np.zeros((1, steps[0].n_features_in_))
+    encoding = to_predictor(model).encoding
+    codes = [next(iter(entry.codes), 0) for entry in encoding.inputs]
+    frame = encoding.to_frame(np.array([codes], np.float64))
+    return frame if hasattr(steps[0], "feature_names_in_") else frame.to_numpy()
 
 
 def _try_predictor(predictor: Predictor, width: int) -> None:

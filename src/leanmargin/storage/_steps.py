@@ -55,9 +55,11 @@ def to_record(step: Any) -> State:
 def from_record(record: State) -> Any:
     if record["type"] == "Pipeline":
         pipeline = Pipeline([(str(step["name"]), from_record(step)) for step in record["steps"]])
-        # A later step knows feature names only if the earlier ones handed it data frames.
-        if any(hasattr(step, "feature_names_in_") for _, step in pipeline.steps[1:]):
-            pipeline.set_output(transform="pandas")
+        # A step knows feature names only if the one before it handed it data frames.
+        later = [step for _, step in pipeline.steps[1:]]
+        for (_, step), following in zip(pipeline.steps, later + later[-1:], strict=False):
+            if hasattr(following, "feature_names_in_") and hasattr(step, "set_output"):
+                step.set_output(transform="pandas")
         return pipeline
     kind = _BY_NAME[record["type"]]
     parameters, fitted = (
@@ -80,10 +82,14 @@ def from_record(record: State) -> Any:
 
 
 def _stored(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return list(map(_stored, value))
     return to_record(value) if isinstance(value, BaseEstimator) else encode(value)
 
 
 def _loaded(value: Any) -> Any:
+    if isinstance(value, list):
+        return tuple(map(_loaded, value))
     is_step = isinstance(value, dict) and "type" in value and "record" not in value
     return from_record(value) if is_step else decode(value)
 

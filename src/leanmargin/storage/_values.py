@@ -9,6 +9,7 @@ from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
+import pandas as pd
 
 from leanmargin._data.arrays import Array
 from leanmargin.storage._catalog import RECORDS
@@ -22,6 +23,8 @@ def encode(value: Any) -> Any:
         return encode(value.value if isinstance(value, Enum) else value.item())
     if isinstance(value, float) and not math.isfinite(value):
         return {"float": str(value)}
+    if value is pd.NA:
+        return {"missing": "NA"}
     if value is None or isinstance(value, int | float | str):
         return value
     if isinstance(value, np.ndarray):
@@ -48,14 +51,16 @@ def decode(value: Any) -> Any:
         return checked_record(_BY_NAME[value["record"]], given)
     if "float" in value:
         return float(value["float"])
+    if "missing" in value:
+        return pd.NA
     if "pairs" in value:
         return {decode(key): decode(item) for key, item in value["pairs"]}
-    dtype, items = np.dtype(value["dtype"]), value["values"]
+    dtype, items = np.dtype(str(value["dtype"])), value["values"]
     if dtype.kind not in "biufUOM" or dtype.itemsize > 8:
         raise ValueError(f"{dtype} is not a type that arrays are stored in")
-    if dtype.kind != "O" and None in items:
-        raise ValueError("an array holds null")
-    return np.array(list(map(decode, items)), dtype=dtype).reshape(value["shape"])
+    if (dtype.kind != "O" and None in items) or (dtype.kind in "bU" and dict in map(type, items)):
+        raise ValueError("an array holds null or NaN")
+    return np.array(list(map(decode, items)), dtype=dtype).reshape(tuple(value["shape"]))
 
 
 def checked_record(kind: type, given: dict[str, Any]) -> Any:

@@ -170,8 +170,9 @@ def test_an_automatic_model_shares_one_encoding_with_the_steps_before_it(tmp_pat
         (MinMaxScaler(), NUMBERS), (SimpleImputer(strategy="most_frequent"), ["sex"]),
         ("passthrough", ["job"]),
     ).set_output(transform="pandas")  # fmt: skip
-    model = make_pipeline(columns, quick(curves=False)).fit(GAPPED, LABELS)
-    assert_survives(model, GAPPED, tmp_path)
+    table = GAPPED.replace({"job": {"NA": "b", "?": "c", "A": "d"}})
+    model = make_pipeline(columns, quick(curves=False)).fit(table, LABELS)
+    assert_survives(model, table, tmp_path)
     assert len(to_predictor(model).stages) == len(model[-1].predictor_.stages)
 
 

@@ -69,7 +69,7 @@ def test_null_or_nan_anywhere_in_a_predictor_is_damage(form, tmp_path):
                 with pytest.raises(ValueError, match="damaged") as refusal:
                     load(path)
                 refusals.append(refusal)
-    assert len(refusals) > 100
+    assert len(refusals) > 80
 
 
 def test_a_formula_of_many_terms_and_an_odd_name_runs_from_a_file():

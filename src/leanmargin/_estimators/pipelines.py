@@ -59,7 +59,8 @@ def to_predictor(model: Any) -> Predictor:
         *front, joint = _stages(steps, names)
         # A guard reads what enters the estimator, so that must stay the output of a stage.
         own = [*front, *([joint, *own] if predictor.guard else _joined([joint], own[0]) + own[1:])]
-    predictor = replace(predictor, stages=(*window, *own))
+    deployment = getattr(last, "deployment_", predictor.deployment)
+    predictor = replace(predictor, stages=(*window, *own), deployment=deployment)
     for wrapper in wrappers:
         if isinstance(wrapper, FixedThresholdClassifier):
             head = replace(predictor.head, cut=_cut(wrapper, predictor))

@@ -82,7 +82,7 @@ def test_the_verdict_names_a_better_logistic_regression_and_the_threshold_option
     truth = rng.random(3000) < expit(2 * x - 6)
     sharp, blurred = (scored(truth, expit(z - 6)) for z in (x, x + rng.normal(size=3000)))
     verdict = Findings(blurred, {"linear": sharp}).verdict()
-    assert f"Logistic regression did better: AUC {sharp.estimates['auc'].value:.3f}" in verdict
+    assert f"Logistic regression did better in AUC ({sharp.estimates['auc'].value:.3f}" in verdict
     verdict = Findings(sharp, {"linear": blurred}).verdict()
     assert "did better" not in verdict
     assert "finds 0% of the positive rows" in verdict

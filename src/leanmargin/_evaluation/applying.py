@@ -16,6 +16,7 @@ from leanmargin._data.notices import counted
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin._evaluation import anomalies
 from leanmargin._evaluation.feedback import warn
+from leanmargin._evaluation.raw_samples import Stream
 from leanmargin._evaluation.roles import Kind
 from leanmargin._model.encoding import Encoding, unnamed
 from leanmargin._model.head import Head, Output
@@ -64,6 +65,15 @@ def task_of(head: Head) -> Kind:
     return others.get(head.output, Kind.CLASSIFICATION)
 
 
+def stream_of(document: Document, table: Table, **samples: Any) -> Stream | None:
+    """Return the table as the model's windows see it. `samples` are the user's word on it."""
+    if window := to_predictor(document.model).window:
+        return Stream.of(window, table, document.table, **samples)
+    if given := [name for name, value in samples.items() if value is not None]:
+        raise ValueError(f"--{given[0]} is for a model trained with --window. Leave it out.")
+    return None
+
+
 def class_names(head: Head) -> Array:
     if head.output is Output.NOVELTY:
         return anomalies.CLASSES
@@ -71,10 +81,22 @@ def class_names(head: Head) -> Array:
 
 
 def apply_model(
-    model: Any, table: Table, verbatim: Sequence[str] = (), values: Sequence[str] = ()
+    model: Any,
+    table: Table,
+    verbatim: Sequence[str] = (),
+    values: Sequence[str] = (),
+    stream: Stream | None = None,
 ) -> Iterator[Answers]:
-    """Yield answers in row order. `verbatim` and `values` name further columns to carry along."""
+    """Yield answers in row order. `verbatim` and `values` name further columns to carry along.
+
+    A model of windows answers for each window, which `stream` cuts from the table.
+    """
     predictor = to_predictor(model)
+    if predictor.window:
+        stream = stream or Stream.of(predictor.window, table, {})
+        for rows, X in stream.batches(verbatim, values, stream.columns.target):
+            yield answer(predictor, X, rows, stream)
+        return
     names = [entry.name for entry in predictor.encoding.inputs]
     if names != unnamed(len(names)) or hasattr(model, "feature_names_in_"):
         columns = table.match(names)
@@ -91,8 +113,11 @@ def apply_model(
             yield answer(predictor, X[start : start + step], batch.iloc[start : start + step])
 
 
-def answer(predictor: Predictor, X: Array, rows: pd.DataFrame) -> Answers:
-    """X holds the rows as the predictor takes them."""
+def answer(
+    predictor: Predictor, X: Array, rows: pd.DataFrame, stream: Stream | None = None
+) -> Answers:
+    """X holds the rows as the predictor's encoding takes them."""
+    window, predictor = predictor.window, predictor.without_window()
     with np.errstate(all="ignore"):
         scores, unknown = predictor.scores(X), predictor.unknown(X) if predictor.guard else None
     if (failed := ~np.isfinite(scores).all(axis=1)).any():
@@ -101,14 +126,17 @@ def answer(predictor: Predictor, X: Array, rows: pd.DataFrame) -> Answers:
             cause = "a value is missing. Fill it in, or save a Pipeline with an imputer"
         raise ValueError(f"The model cannot score row {quoted(rows.index[failed])}: {cause}.")
     head = predictor.head
-    labels = shown = head.answers(scores, unknown)
+    labels = head.answers(scores, unknown)
+    labels = shown = labels if stream is None else stream.smoothed(rows, labels)
     if head.output is Output.NOVELTY:
         shown = np.where(labels < 0, anomalies.ANOMALY, anomalies.NORMAL)
-        inputs = predictor.window.channels if predictor.window else predictor.encoding.inputs
-        unusual = np.array([entry.name for entry in inputs])[predictor.most_unusual(X)]
+        names = [entry.name for entry in predictor.encoding.inputs]
+        if window:
+            names = [window.channels[feature.channel].name for feature in window.features]
+        unusual = np.array(names)[predictor.most_unusual(X)]
         return Answers(rows, labels, shown, np.hstack([scores, -scores]), unusual)
     if unknown is not None and not isinstance(head.unknown_label, str):
-        shown = np.where(unknown, "unknown", labels.astype(object))
+        shown = np.where(labels == head.unknown_label, "unknown", labels.astype(object))
     chances = scores[:, :0] if head.slopes is None else head.probabilities(scores)
     return Answers(rows, labels, shown, chances)
 

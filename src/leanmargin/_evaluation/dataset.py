@@ -104,6 +104,14 @@ class Dataset:
         """Return the Pipeline to save, which predicts from what the user's file holds."""
         return model
 
+    def smoothed(self, rows: Array, predicted: Array) -> Array:
+        """Return the answers for these rising rows as the saved model would give them in turn."""
+        return predicted
+
+    def describe(self, model: Pipeline) -> list[str]:
+        """Return further lines on the data, for the terminal and the report."""
+        return []
+
     def facts(self) -> dict[str, Any]:
         """Return what the model file should remember of this data, beside its roles."""
         return {}

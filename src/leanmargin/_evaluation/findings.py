@@ -116,14 +116,16 @@ class Findings:
             return ""
         leads, is_sure = [], False
         for name, words in _IN_A_SENTENCE.items():
-            if name in ours.estimates and name in linear.estimates:
+            # An answer of "unknown" counts as an error, and the linear model gives none.
+            is_fair = name != "balanced_accuracy" or "unknown" not in ours.estimates
+            if is_fair and name in ours.estimates and name in linear.estimates:
                 theirs, own = linear.estimates[name].value, ours.estimates[name].value
                 beyond_luck = np.nanquantile(linear.draws[name] - ours.draws[name], 0.025) > 0
                 if theirs - own >= (CLEAR_LEAD / 10 if beyond_luck else CLEAR_LEAD):
-                    leads.append(f"{words} {shown(name, theirs)} against {shown(name, own)}")
+                    leads.append(f"{words} ({shown(name, theirs)} against {shown(name, own)})")
                     is_sure |= bool(beyond_luck) and ours.n_groups >= FEW_GROUPS
         luck = "" if is_sure else ", though that could be luck"
-        return f"{self.linear_name} did better{luck}: {', '.join(leads)}." if leads else ""
+        return f"{self.linear_name} did better in {' and '.join(leads)}{luck}." if leads else ""
 
     def _threshold_advice(self) -> str:
         if self.has_threshold or self.scores.task is Kind.ANOMALY or not self.scores.ranks_well:

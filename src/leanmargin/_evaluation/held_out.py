@@ -1,18 +1,21 @@
 """Scoring a saved model on a table of labelled rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from leanmargin._data.arrays import Array
 from leanmargin._data.cells import name_key
+from leanmargin._data.notices import counted, note
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin._evaluation import anomalies
 from leanmargin._evaluation.applying import apply_model, class_positions, task_of
 from leanmargin._evaluation.findings import Findings, scores_by_group
 from leanmargin._evaluation.measures import Predictions
-from leanmargin._evaluation.roles import Kind, label_columns, read_groups, read_weights
+from leanmargin._evaluation.raw_samples import Stream
+from leanmargin._evaluation.roles import Kind, Roles, label_columns, read_groups, read_weights
 from leanmargin._evaluation.scores import score
 from leanmargin._evaluation.targets import (
     labelled_rows,
@@ -35,31 +38,24 @@ class Evaluated:
 
 
 def evaluate_model(
-    document: Document,
-    table: Table,
-    target: str | None,
-    weight: str | None,
-    group: str | None,
-    normal: str | None,
+    document: Document, table: Table, asked: Roles, stream: Stream | None = None
 ) -> Evaluated:
     head = to_predictor(document.model).head
     task = task_of(head)
-    wanted = target or document.table.get("target")
-    if task is Kind.ANOMALY and not (target or name_key(wanted) in map(name_key, table.names)):
-        targets = []  # every row counts as normal
-    else:
-        targets = _target_columns(table, wanted, task)
-    weight, group = weight and table.find(weight), group and table.find(group)
+    targets = _target_columns(table, asked.target, document.table.get("target"), task)
+    weight, group = (name and table.find(name) for name in (asked.weight, asked.group))
+    if stream is not None:
+        group = group or stream.columns.group or stream.columns.recording
+        stream.columns = replace(stream.columns, target=next(iter(targets), None))
     verbatim, values = [*filter(None, [group])], [*filter(None, [weight])]
     (values if task is Kind.REGRESSION else verbatim).extend(targets)
+    carried = [*{*verbatim, *values}, *(["is_labelled"] if stream else [])]
     parts = [
-        (answers.rows[list({*verbatim, *values})].copy(), answers.shown, answers.chances)
-        for answers in apply_model(document.model, table, verbatim, values)
+        (answers.rows[carried].copy(), answers.shown, answers.chances)
+        for answers in apply_model(document.model, table, verbatim, values, stream)
     ]
     rows = pd.concat(part[0] for part in parts)
-    kept = np.ones(len(rows), bool)
-    if targets and task is not Kind.MULTILABEL:
-        kept = rows.index.isin(labelled_rows(rows, targets[0]).index)
+    kept = _labelled(rows, targets, stream is not None)
     predicted, chances = (np.concatenate([part[i] for part in parts])[kept] for i in (1, 2))
     rows, labels, positive = rows[kept], [], None
 
@@ -75,7 +71,7 @@ def evaluate_model(
         marks = np.full(len(rows), anomalies.NORMAL)
         if targets:
             marks = anomalies.read_anomalies(
-                rows[targets[0]], normal or document.table.get("normal")
+                rows[targets[0]], asked.normal or document.table.get("normal")
             )
         labels, positive = anomalies.CLASSES.tolist(), 0
         truth, predicted = (class_positions(anomalies.CLASSES, one) for one in (marks, predicted))
@@ -94,7 +90,23 @@ def evaluate_model(
     return Evaluated(len(rows), targets, labels, label, findings)
 
 
-def _target_columns(table: Table, wanted: str | list[str] | None, task: Kind) -> list[str]:
+def _labelled(rows: pd.DataFrame, targets: list[str], are_windows: bool) -> Array:
+    if len(targets) != 1:
+        return np.ones(len(rows), bool)
+    if not are_windows:
+        return np.asarray(rows.index.isin(labelled_rows(rows, targets[0]).index))
+    kept = rows["is_labelled"].to_numpy(bool)
+    if not kept.any():
+        raise ValueError(f"No window has one {targets[0]!r} throughout. Check --target.")
+    if not kept.all():
+        note(f"Left out {counted(int((~kept).sum()), 'window')} with no label, or with several.")
+    return np.asarray(kept)
+
+
+def _target_columns(table: Table, asked: str | None, trained: Any, task: Kind) -> list[str]:
+    if task is Kind.ANOMALY and not (asked or name_key(trained) in map(name_key, table.names)):
+        return []  # every row counts as normal
+    wanted = asked or trained
     if wanted is None:
         raise ValueError("The model file does not name the column of labels. Give --target.")
     if not isinstance(wanted, str):

@@ -1,13 +1,14 @@
 """What the user asked of a training run."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sklearn.base import clone
 
 from leanmargin._data.arrays import Array
 from leanmargin._evaluation.operating_point import Goal
+from leanmargin._model.deployment import Deployment
 from leanmargin.export._budget import Rows
 from leanmargin.tables import TableEncoder
 
@@ -28,6 +29,7 @@ class Request:
     positive: str | None = None
     goal: Goal | None = None
     deadline: float = math.inf
+    deployment: Deployment = field(default_factory=Deployment)
 
     def encoder(self, unfitted: TableEncoder) -> TableEncoder:
         """Return a copy to fit. An estimator with no kernel to set does its own scaling."""

@@ -1,7 +1,7 @@
 """One training run: validate, fit on all rows, and describe the outcome."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from leanmargin._data.notices import counted
 from leanmargin._estimators.pipelines import to_predictor
+from leanmargin._estimators.wrappers import with_threshold
 from leanmargin._evaluation.dataset import Dataset
 from leanmargin._evaluation.feedback import progress_bar
 from leanmargin._evaluation.findings import Findings, scores_by_group, shown
@@ -22,8 +23,8 @@ from leanmargin._evaluation.schedule import Schedule
 from leanmargin._evaluation.scores import HEADLINES, Scores, point_scores
 from leanmargin._evaluation.targets import positive_index
 from leanmargin._evaluation.validation import Validation, predictions_of, validate
+from leanmargin._model.deployment import Deployment
 from leanmargin.storage._document import Document, to_bytes
-from leanmargin.storage._steps import with_threshold
 from leanmargin.tables import TableEncoder
 
 CHECKED_ROWS = 20_000
@@ -61,6 +62,8 @@ class Trained:
     def document(self) -> Document:
         roles, model = self.data.roles, self.data.packaged(self.model)
         table = {"target": roles.label_columns or roles.target, "id": roles.identifier}
+        if table["target"] is None:
+            del table["target"]
         if roles.task is Kind.CLASSIFICATION:
             table["positive"] = self.positive
         if roles.normal is not None:
@@ -133,6 +136,7 @@ def train_model(data: Dataset, request: Request) -> Trained:
         seconds = time.perf_counter() - start
 
     estimator, threshold = model[-1], validation.threshold
+    _deploy(estimator, request.deployment)
     if threshold is not None:
         point = {"threshold": threshold, "pos_label": positive, "response_method": "predict_proba"}
         model.steps[-1] = "mcm", with_threshold(estimator, **point)
@@ -157,6 +161,15 @@ def _positive(data: Dataset, request: Request) -> int | None:
             f"has {len(data.classes)}. To give rare classes more say, use --class-weight balanced."
         )
     return None
+
+
+def _deploy(estimator: Any, asked: Deployment) -> None:
+    """Have the model remember its device. The precision is for a budget to choose."""
+    if stored := vars(estimator).get("predictor_"):
+        deployment = replace(asked, precision=stored.deployment.precision)
+        estimator.predictor_ = replace(stored, deployment=deployment)
+    elif asked != Deployment():
+        estimator.deployment_ = asked
 
 
 def _flaw(model: Pipeline, data: Dataset, scores: Scores) -> str:

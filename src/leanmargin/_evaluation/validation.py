@@ -103,7 +103,10 @@ def _test(data: Dataset, request: Request, split: Split) -> dict[str, Prediction
         X = model[:-1].transform(data.features)
         ours = predictions_of(model[-1], X[test], data, test)
         simple = _baselines(data, _standardised(X, train), split, request.estimator)
-    return {"ours": ours} | {name: _predictions(data, test, *it) for name, it in simple.items()}
+    found = {"ours": ours} | {name: _predictions(data, test, *it) for name, it in simple.items()}
+    return {
+        n: replace(one, predicted=data.smoothed(test, one.predicted)) for n, one in found.items()
+    }
 
 
 def _standardised(X: Array, train: Array) -> Array:

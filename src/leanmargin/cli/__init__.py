@@ -12,6 +12,7 @@ from leanmargin.cli.forecast import forecast
 from leanmargin.cli.messages import explaining_errors
 from leanmargin.cli.options import with_option_groups
 from leanmargin.cli.predict import predict
+from leanmargin.cli.record import record
 from leanmargin.cli.simulate import simulate
 from leanmargin.cli.stopping import stoppable
 from leanmargin.cli.train import train
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, train, predict, evaluate, export, forecast, simulate):
+for command in (demo, train, predict, evaluate, export, forecast, record, simulate):
     app.command()(explaining_errors(with_option_groups(command)))
 
 

@@ -6,12 +6,14 @@ import typer
 
 from leanmargin._data.cells import quoted
 from leanmargin._data.notices import counted
-from leanmargin._evaluation.applying import read_predictor
+from leanmargin._evaluation.applying import read_predictor, stream_of
 from leanmargin._evaluation.held_out import evaluate_model
+from leanmargin._evaluation.roles import Roles
 from leanmargin.cli import options
 from leanmargin.cli.messages import say, say_json, warnings_shown
 from leanmargin.cli.outcome import print_findings
-from leanmargin.tables._reading import open_table
+from leanmargin.cli.window_options import SampleOptions
+from leanmargin.streams._folder import open_recordings
 
 MOST_CONFUSED = 12  # classes that fit across a terminal
 
@@ -31,12 +33,15 @@ def evaluate(
     normal: options.Normal = None,
     as_json: options.AsJson = False,
     *,
+    samples: SampleOptions,
     reading: options.Reading,
 ) -> None:
     """Score a saved model on a table of labelled rows that it was not trained on."""
     document = read_predictor(model)
-    with open_table(table, reading.hints(document.table)) as opened:
-        found = evaluate_model(document, opened, target, weight, group, normal)
+    with open_recordings(table, reading.hints(document.table)) as opened:
+        stream = stream_of(document, opened, **vars(samples))
+        roles = Roles(target, weight=weight, group=group, normal=normal)
+        found = evaluate_model(document, opened, roles, stream)
     targets, classes = found.targets, found.classes
     if as_json:
         result = {
@@ -49,7 +54,7 @@ def evaluate(
         return
     detected = "" if found.positive is None else f" The positive class is {found.positive!r}."
     against = f"scored against {quoted(targets)}.{detected}" if targets else "all taken as normal."
-    say(f"{counted(found.n_rows, 'row')}, {against}")
+    say(f"{counted(found.n_rows, 'window' if stream else 'row')}, {against}")
     confusion = [["", *(f"called {label}" for label in classes)]]
     for label, counts in zip(classes, found.findings.scores.confusion, strict=True):
         confusion.append([f"truly {label}", *(f"{count:,.0f}" for count in counts)])

@@ -7,9 +7,11 @@ import typer
 
 import leanmargin
 from leanmargin._estimators.inputs import check_parameters
-from leanmargin._estimators.novelty import MCMNoveltyDetector
 from leanmargin._evaluation.roles import Kind
 from leanmargin.cli.options import given_settings
+
+_CLASSIFIERS: tuple[Any, Any] = leanmargin.AutoMCMClassifier, leanmargin.MCMClassifier
+_REGRESSORS: tuple[Any, Any] = leanmargin.AutoMCMRegressor, leanmargin.MCMRegressor
 
 
 def _common(text: str, *flags: str) -> Any:
@@ -67,7 +69,7 @@ class ModelOptions:
         bool, _own("The quick, closed-form classifier.", "--least-squares")
     ] = False
 
-    def estimator(self, task: Kind) -> Any:
+    def estimator(self, task: Kind, needs_plain: bool = False) -> Any:
         if self.seed not in range(2**31):
             raise ValueError("--seed must be a whole number from 0 to 2147483647.")
         given = given_settings(**vars(self) | {"C": self.cost, "verbose": self.verbose or None})
@@ -77,7 +79,7 @@ class ModelOptions:
             raise ValueError(
                 "A table holds rows, not a precomputed kernel. Choose another --kernel."
             )
-        estimator = self._estimator_for(task, given)
+        estimator = self._estimator_for(task, given, needs_plain)
         if absent := [name for name in given if name not in estimator.get_params()]:
             raise ValueError(f"{type(estimator).__name__} has no {_flag(absent[0])}. Leave it out.")
         if "random_state" in estimator.get_params():
@@ -85,14 +87,28 @@ class ModelOptions:
         check_parameters(given)
         return estimator.set_params(**given)
 
-    def _estimator_for(self, task: Kind, given: dict[str, Any]) -> Any:
+    def _estimator_for(self, task: Kind, given: dict[str, Any], needs_plain: bool) -> Any:
         if self.least_squares:
             if task in (Kind.REGRESSION, Kind.ANOMALY):
                 raise ValueError("--least-squares classifies. Leave it out.")
             return leanmargin.LeastSquaresMCMClassifier()
         if task is Kind.ANOMALY:
-            return MCMNoveltyDetector()
-        return leanmargin.MCMRegressor() if task is Kind.REGRESSION else leanmargin.MCMClassifier()
+            return leanmargin.MCMNoveltyDetector()
+        automatic, plain = _REGRESSORS if task is Kind.REGRESSION else _CLASSIFIERS
+        own = [name for name in given if name not in automatic().get_params()]
+        own = [name for name in own if name in plain().get_params()]
+        if given.get("n_vectors", "auto") is None:
+            own.append("n_vectors none")
+        if not (own or needs_plain):
+            return automatic()
+        if own and (
+            others := given.keys() & automatic().get_params().keys() - plain().get_params().keys()
+        ):
+            raise ValueError(
+                f"{_flag(min(others))} is for the automatic model, and {_flag(own[0])} for "
+                f"{plain.__name__}. Leave one of them out."
+            )
+        return plain()
 
     def selector(self, task: Kind, estimator: Any) -> leanmargin.MCMFeatureSelector | None:
         if (most := self.select) is None:

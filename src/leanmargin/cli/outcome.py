@@ -5,7 +5,9 @@ from typing import Any
 
 from leanmargin._data.cells import quoted
 from leanmargin._data.notices import counted
+from leanmargin._estimators.pipelines import to_predictor
 from leanmargin._evaluation.findings import Findings
+from leanmargin._evaluation.form import form_of
 from leanmargin._evaluation.training import Trained
 from leanmargin.cli.messages import say, say_table, warnings_shown
 
@@ -21,7 +23,8 @@ def print_findings(findings: Findings, *more_tables: list[list[str]]) -> None:
 
 
 def print_outcome(trained: Trained, output: Path | None, files: dict[str, Path | None]) -> None:
-    say(trained.describe_data())
+    for line in (trained.describe_data(), *trained.data.describe(trained.model)):
+        say(line)
     if trained.data.selector:
         say(f"Selected: {quoted(trained.encoder.feature_names_in_, MOST_NAMED)}.")
     say(f"Scores are from {trained.validation.method}.")
@@ -57,6 +60,7 @@ def as_dictionary(trained: Trained) -> dict[str, Any]:
         **trained.findings.as_json(),
         "vectors": trained.estimator.n_vectors_,
         "vectors_are_training_rows": trained.holds_records,
+        "form": form_of(to_predictor(trained.estimator)),
         "bytes": trained.n_bytes,
         "export": trained.document.table.get("export"),
         "fit_seconds": trained.fit_seconds,

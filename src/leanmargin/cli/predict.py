@@ -15,11 +15,14 @@ from leanmargin._evaluation.applying import (
     apply_model,
     class_names,
     read_predictor,
+    stream_of,
 )
 from leanmargin._model.head import Head, Output
 from leanmargin.cli import options
+from leanmargin.cli.window_options import SampleOptions
 from leanmargin.cli.writing import destination, write_csv
-from leanmargin.tables._reading import Table, open_table
+from leanmargin.streams._folder import open_recordings
+from leanmargin.tables._reading import Table
 
 
 def predict(
@@ -39,6 +42,7 @@ def predict(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False,
     *,
+    samples: SampleOptions,
     reading: options.Reading,
 ) -> None:
     """Predict each row of a table, in order, as CSV. The table may be larger than memory."""
@@ -48,10 +52,13 @@ def predict(
     if probabilities and head.slopes is None:
         kind = "regressor" if head.output is Output.VALUE else "detector of anomalies"
         raise ValueError(f"A {kind} has no probabilities. Leave out --probabilities.")
-    with open_table(table, reading.hints(document.table)) as opened, destination(output) as stream:
+    hints = reading.hints(document.table)
+    with open_recordings(table, hints) as opened, destination(output) as file:
+        stream = stream_of(document, opened, **vars(samples))
         carried = _identifier(opened, identifier, document.table.get("id"))
-        for number, answers in enumerate(apply_model(document.model, opened, carried)):
-            own = _columns(answers, head, probabilities)
+        for number, answers in enumerate(apply_model(document.model, opened, carried, (), stream)):
+            own = {name: answers.rows[name].to_numpy() for name in stream.leading} if stream else {}
+            own |= _columns(answers, head, probabilities)
             copied = {
                 f"id_{name}" if name in own else name: list(map(_as_given, answers.rows[name]))
                 for name in carried
@@ -60,9 +67,9 @@ def predict(
             rows = zip(*columns.values(), strict=True)
             if as_json:
                 records = (dict(zip(columns, row, strict=True)) for row in rows)
-                stream.writelines(f"{json.dumps(record, default=str)}\n" for record in records)
+                file.writelines(f"{json.dumps(record, default=str)}\n" for record in records)
             else:
-                write_csv(stream, rows if number else [columns, *rows])
+                write_csv(file, rows if number else [columns, *rows])
 
 
 def _identifier(table: Table, asked: str | None, remembered: str | None) -> list[str]:

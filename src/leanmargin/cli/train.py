@@ -11,15 +11,18 @@ import typer
 from leanmargin._evaluation.dataset import read_dataset
 from leanmargin._evaluation.long_fit import spool_for
 from leanmargin._evaluation.operating_point import Goal, Metric
+from leanmargin._evaluation.raw_samples import hint_at_windows
+from leanmargin._evaluation.recordings import read_windows
 from leanmargin._evaluation.request import Request
 from leanmargin._evaluation.roles import Kind, Roles
 from leanmargin._evaluation.training import train_model
 from leanmargin.cli import options
-from leanmargin.cli.budget import Budget
+from leanmargin.cli.device_options import DeviceOptions
 from leanmargin.cli.messages import say_json, warn, warnings_shown
 from leanmargin.cli.model_options import ModelOptions
 from leanmargin.cli.outcome import as_dictionary, print_outcome
 from leanmargin.cli.recheck import write_recheck
+from leanmargin.cli.window_options import WindowOptions
 from leanmargin.storage._document import write
 from leanmargin.tables._reading import open_table
 
@@ -31,10 +34,6 @@ def _column(text: str, *flags: str) -> Any:
 
 def _point(text: str, **settings: Any) -> Any:
     return typer.Option(help=text, rich_help_panel="Operating point, for two classes", **settings)
-
-
-def _flash(text: str, **settings: Any) -> Any:
-    return typer.Option(help=text, rich_help_panel="A budget of flash, for export to C", **settings)
 
 
 def train(
@@ -83,14 +82,10 @@ def train(
     sensitivity: Annotated[
         float | None, _point("Choose the threshold that finds this share, such as 0.9.")
     ] = None,
-    max_bytes: Annotated[
-        int | None, _flash("Find the best model whose code and constants fit in this.", min=1)
-    ] = None,
-    precision: Annotated[
-        options.Precision | None, _flash("Plan for this; fixed suits chips without floats.")
-    ] = None,
     *,
     settings: ModelOptions,
+    windows: WindowOptions,
+    device: DeviceOptions,
     reading: options.Reading,
 ) -> None:
     """Train a model on a table, and say how well it does on rows that it has not seen."""
@@ -98,48 +93,51 @@ def train(
         raise ValueError("--max-time must be a number of seconds above 0.")
     deadline = time.monotonic() + (max_time or math.inf)
     options.check_outputs([output, report, recheck], [table])
-    if task is not Kind.CLASSIFICATION and (positive or metric or sensitivity):
-        raise ValueError(
-            f"--positive, --metric and --sensitivity are not for {task}. Leave them out."
-        )
-    if recheck and (settings.membership or "none").lower() == "none":
-        raise ValueError("--recheck ranks the rows by their memberships. Add --membership auto.")
-    if task is Kind.ANOMALY and weight:
-        raise ValueError("--weight is not for anomaly. Leave it out.")
-    if normal and not (task is Kind.ANOMALY and target):
-        raise ValueError("--normal names a label of --target, for --task anomaly. Leave it out.")
-    if settings.least_squares and max_bytes:
-        raise ValueError("--least-squares classifies, with no budget. Leave it out.")
-    goal = _goal(metric, sensitivity)
-    if precision and not max_bytes:
-        raise ValueError("--precision plans a budget. Add --max-bytes, or give it to `export`.")
-    budget = Budget(max_bytes, precision and precision.value) if max_bytes else None
-    estimator = settings.estimator(task)
-    selector = settings.selector(task, estimator)
-    roles = Roles(
-        target,
-        drop or (),
-        categorical or (),
-        weight,
-        identifier,
-        group,
-        order_by,
-        keep_case,
-        task,
-        normal=normal,
+    windowing = windows.windowing(device.deployment().input_scale if device.input_scale else None)
+    roles = Roles(target, drop or (), categorical or (), weight, identifier, group, order_by)
+    roles = replace(roles, keep_case=keep_case, task=task, normal=normal)
+    estimator = settings.estimator(task, needs_plain=not (windowing or settings.owned))
+    selector, budget = settings.selector(task, estimator), device.budget(estimator)
+    _refuse(
+        ("--positive, --metric and --sensitivity are", positive or metric or sensitivity),
+        ("--weight is", weight and task is Kind.ANOMALY),
+        where=task is not Kind.CLASSIFICATION and task,
     )
-    in_memory = {
-        f"--task {task}": task in (Kind.MULTILABEL, Kind.ANOMALY),
-        "--recheck": recheck,
-        "--max-bytes": max_bytes,
-        "--least-squares": settings.least_squares,
-    }
-    with spool_for(estimator, " and ".join(filter(in_memory.get, in_memory)), scheduler) as spool:
-        with open_table(table, reading.hints()) as opened:
-            data = replace(read_dataset(opened, roles, spool), selector=selector)
-        trained = train_model(
-            data, Request(estimator, settings.seed, budget, positive, goal, deadline)
-        )
+    _refuse(
+        ("--select, --scheduler and --recheck are", selector or scheduler or recheck),
+        ("A budget for your own kernel is", budget),
+        where=windowing and "--window",
+    )
+    _refuse(("A budget is", budget), where=settings.least_squares and "--least-squares")
+    if recheck and getattr(estimator, "membership", None) is None:
+        raise ValueError("--recheck ranks the rows by their memberships. Add --membership auto.")
+    if normal and task is not Kind.ANOMALY:
+        raise ValueError("--normal is for --task anomaly. Leave it out.")
+    if table.is_dir() and not windowing:
+        raise ValueError(f"{table} is a folder. For a folder of recordings, add --window.")
+    # A window's features are whole numbers, whatever the scale of its samples.
+    deployment = (
+        replace(device, input_scale=None).deployment() if windowing else device.deployment()
+    )
+    goal = _goal(metric, sensitivity)
+    request = Request(estimator, settings.seed, budget, positive, goal, deadline, deployment)
+
+    if windowing:
+        trained = train_model(read_windows(table, reading.hints(), roles, windowing), request)
+    else:
+        in_memory = {
+            f"--task {task}": task in (Kind.MULTILABEL, Kind.ANOMALY),
+            "--recheck": recheck,
+            "--max-bytes": device.is_limited,
+            "--least-squares": settings.least_squares,
+        }
+        flags = " and ".join(filter(in_memory.get, in_memory))
+        with spool_for(estimator, flags, scheduler) as spool:
+            with open_table(table, reading.hints()) as opened:
+                data = replace(read_dataset(opened, roles, spool), selector=selector)
+            if len(data.classes):
+                hint_at_windows(data.features, data.labels)
+            trained = train_model(data, request)
     if trained.holds_records:
         warn(
             "The model's vectors are training rows, so the model file and the report hold real "
@@ -148,7 +146,7 @@ def train(
     if output:
         write(trained.document, output)
     if recheck:
-        write_recheck(data, trained.estimator.membership_, recheck)
+        write_recheck(trained.data, trained.estimator.membership_, recheck)
     if report:
         from leanmargin._evaluation.report import write_report  # Matplotlib is slow to import
 
@@ -158,6 +156,13 @@ def train(
         say_json(as_dictionary(trained))
     else:
         print_outcome(trained, output, {"Report": report, "Rows to re-check": recheck})
+
+
+def _refuse(*given: tuple[str, object], where: object) -> None:
+    """Refuse the first of these options that is given, if `where` names what rules them out."""
+    for subject, is_given in given:
+        if where and is_given:
+            raise ValueError(f"{subject} not for {where}. Leave one of them out.")
 
 
 def _goal(metric: Metric | None, sensitivity: float | None) -> Goal | None:

@@ -106,7 +106,7 @@ def _ranking_pictures(trained: Trained) -> Iterator[Picture]:
         f"Each point on a curve is one threshold. Toward the top left is better.{each}",
     )
     yield Picture(
-        "How many alarms are right (precision and recall)",
+        "Precision against recall",
         partial(_precision_recall, trained),
         "Toward the top right is better. For a rare class, this shows the cost of finding more "
         f"where the ROC curve hides it.{each}",

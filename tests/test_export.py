@@ -22,8 +22,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.svm import SVC
 from test_export_c import KERNELS, LEAST_AGREEMENT, fitted, needs, program_of
+from toolchain import Host
 
-from benchmarks.flash_toolchain import Host
 from leanmargin import MCMClassifier, MCMClassifierCV
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin.export import register_skl2onnx, to_c, to_formula, to_onnx

@@ -1,7 +1,5 @@
 """The C header, compiled and run."""
 
-import os
-import shutil
 from functools import cache
 
 import numpy as np
@@ -9,29 +7,19 @@ import pytest
 from sklearn.datasets import load_breast_cancer, make_blobs, make_moons
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from synthetic import KERNELS, synthetic
+from toolchain import Host, command, link, needs, run
 
-from benchmarks.flash_toolchain import CHIPS, Host, command, link, run_on_chip
 from leanmargin import MCMClassifier
 from leanmargin._device.footprint import footprint
-from leanmargin._device.network import to_network
-from leanmargin._device.rounding import round_network
+from leanmargin._device.kernels import to_vectors
+from leanmargin._device.program import PRECISIONS, to_program
 from leanmargin._estimators.pipelines import to_predictor
-from leanmargin._model.encoding import Encoding, Feature, Input, Reading
-from leanmargin._model.head import Head, Output
-from leanmargin._model.kernels import make_kernel
-from leanmargin._model.predictor import Predictor
-from leanmargin._model.scoring import Affine, KernelSum
+from leanmargin._model.head import Output
 from leanmargin.export import to_c
-from leanmargin.export._c_header import PRECISIONS, to_program, write_header
-
-
-def needs(*programs):
-    absent = not all(map(shutil.which, programs)) and not os.environ.get("CI")
-    return pytest.mark.skipif(absent, reason=f"needs {', '.join(programs)}")
-
+from leanmargin.export._c_header import write_header
 
 pytestmark = needs("gcc", "g++")
-KERNELS = ("linear", "rbf", "poly", "laplacian")
 LEAST_AGREEMENT = {"float32": 0.999, "int8": 0.99, "fixed": 0.99}
 STRICT = "-Wall -Wextra -Wpedantic -Wconversion -Wdouble-promotion -Wshadow -Werror -O2"
 
@@ -46,25 +34,7 @@ def fitted(kernel, n_classes):
 
 
 def program_of(model, precision):
-    return to_program(to_network(to_predictor(model)), precision)
-
-
-def synthetic(rng, kernel, n, n_vectors, n_scores, extras=(False,) * 5, output=Output.CLASS):
-    routed, filled, clipped, categories, absences = map(bool, extras)
-    settings = {"fill": 0.3} if filled else {}
-    settings |= {"low": -3.0, "high": 3.0} if clipped else {}
-    features = [Feature(j + routed, center=rng.normal(), **settings) for j in range(n)]
-    features += [Feature(n + 1, Reading.CATEGORY, code) for code in range(3 * categories)]
-    features += [Feature(j, Reading.ABSENCE) for j in range(2 * absences)]
-    inputs, width = tuple(Input(f"c{j}") for j in range(n + 2)), len(features)
-    model = Affine(rng.normal(size=(n_scores, width)), rng.normal(size=n_scores))
-    if kernel != "linear":
-        weights, vectors = (rng.normal(size=s) for s in [(n_scores, n_vectors), (n_vectors, width)])
-        model = KernelSum(
-            weights, model.intercept, make_kernel(kernel, np.full(width, 1 / width)), vectors
-        )
-    classes = None if output is Output.VALUE else np.arange(max(2, n_scores))
-    return Predictor((Encoding(inputs, tuple(features)), model), Head(output, classes))
+    return to_program(to_predictor(model), precision)
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -78,7 +48,7 @@ def test_c_gives_pythons_labels_and_scores(precision, kernel, n_classes):
     assert len(set(model.predict(X))) == n_classes
     assert np.mean(host.predict(x) == model.predict(X)) >= LEAST_AGREEMENT[precision]
     scores = host.scores(x, wanted.shape[1])
-    errors = np.abs(scores * getattr(program, "score_unit", 1) - wanted)
+    errors = np.abs(scores * program.score_unit - wanted)
     assert errors.max() < 2e-3 if precision == "float32" else errors.mean() < 0.05
     # `leanmargin export` reports agreement from this copy of the arithmetic.
     assert np.abs(scores - program.scores(x)).max() <= (0 if precision == "fixed" else 2e-3)
@@ -87,11 +57,11 @@ def test_c_gives_pythons_labels_and_scores(precision, kernel, n_classes):
 @needs("arm-none-eabi-gcc", "qemu-system-arm")
 @pytest.mark.parametrize("case", [("linear", 2), ("rbf", 2), ("rbf", 4)])
 @pytest.mark.parametrize("precision", PRECISIONS)
-@pytest.mark.parametrize("chip", CHIPS)
+@pytest.mark.parametrize("chip", ["cortex-m0", "cortex-m4f"])
 def test_firmware_in_qemu_gives_pythons_labels(chip, precision, case):
     model, X = fitted(*case)
     x = program_of(model, precision).inputs(X[:1500])
-    answers = run_on_chip(to_c(model, precision=precision), x, chip)
+    answers = run(to_c(model, precision=precision), x, chip).out[:, 0]
     assert np.mean(answers == model.predict(X[:1500])) >= LEAST_AGREEMENT[precision]
 
 
@@ -101,7 +71,7 @@ def test_fixed_point_links_no_floating_point(kernel):
     model, _ = fitted(kernel, 4)
 
     def helpers(precision, dtype):
-        symbols = link(to_c(model, precision=precision), dtype, "m0")["symbols"]
+        symbols = link(to_c(model, precision=precision), dtype, "cortex-m0")["symbols"]
         return {name for name in symbols if name.startswith(("__aeabi_", "mem", "exp"))}
 
     assert helpers("fixed", "int16") <= {"__aeabi_lmul"}
@@ -114,15 +84,15 @@ def test_fixed_point_links_no_floating_point(kernel):
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_estimates_are_never_under_the_linked_sizes(precision, kernel):
     rng = np.random.default_rng([len(precision), len(kernel)])
-    for _ in range(int(os.environ.get("FOOTPRINT_CASES", 5))):
+    for _ in range(5):
         shape = [int(rng.choice(s)) for s in ([1, 3, 5, 16, 70], [2, 5, 9, 90], [1, 1, 3, 26])]
         extras = rng.random(5) < 0.25
         predictor = synthetic(rng, kernel, *shape, extras)
-        program = to_program(to_network(predictor), precision)
+        program = to_program(predictor, precision)
         linked = link(
             write_header(program, "model"), "int16" if precision == "fixed" else "float32"
         )
-        estimate = footprint(program)
+        estimate = footprint(program, raw=False)
         assert linked["flash"] <= estimate.flash
         if min(shape[:2]) > 4 and not extras.any():
             assert estimate.flash <= linked["flash"] + 160
@@ -133,12 +103,12 @@ def test_estimates_are_never_under_the_linked_sizes(precision, kernel):
 def test_many_models_share_a_program_without_warnings_or_libm(compiler, tmp_path):
     rng, names = np.random.default_rng(0), []
     for kernel in KERNELS:
-        for precision, output in zip(PRECISIONS, rng.permutation(list(Output)), strict=True):
+        for precision, output in zip(PRECISIONS, rng.permutation(list(Output)[:3]), strict=True):
             n_scores = 1 if output == "value" else 3
-            network = to_network(synthetic(rng, kernel, 4, 5, n_scores, [True] * 5, Output(output)))
+            predictor = synthetic(rng, kernel, 4, 5, n_scores, [True] * 5, Output(output))
             rows = np.where(rng.random((9, 6)) < 0.2, np.nan, rng.integers(-2, 3, (9, 6)))
             names.append(f"{kernel}_{precision}")
-            header = write_header(to_program(network, precision), names[-1], rows)
+            header = write_header(to_program(predictor, precision), names[-1], rows)
             (tmp_path / f"{names[-1]}.h").write_text(header)
     includes = "".join(f'#include "{name}.h"\n' for name in names * 2)
     calls = " + ".join(f"{name}_self_test()" for name in names)
@@ -183,13 +153,14 @@ def test_fixed_point_header_states_its_scaling():
 
 def test_solving_the_weights_again_beats_plain_rounding():
     X, y = make_moons(600, noise=0.25, random_state=0)
-    network = to_network(to_predictor(MCMClassifier(n_vectors=24, alpha=0.02).fit(X, y)))
+    *before, stage = to_predictor(MCMClassifier(n_vectors=24, alpha=0.02).fit(X, y)).stages
+    network = to_vectors(stage, tuple(before))
     t = (X - network.origins) * network.stretches
-    rounded = round_network(network, network.probes(), 8, 8)
+    rounded = network.rounded(network.probes(), 8, 8)
     scale = np.abs(network.weights).max() / 127
-    plain = rounded.network.units(t) @ (np.round(network.weights / scale) * scale).T
+    plain = rounded.units(t) @ (np.round(network.weights / scale) * scale).T
     exact = network.scores(t)
-    assert np.std(rounded.network.scores(t) - exact) < 0.6 * np.std(plain - exact)
+    assert np.std(rounded.scores(t) - exact) < 0.6 * np.std(plain - exact)
 
 
 def test_int8_shrinks_the_constants():
@@ -206,7 +177,7 @@ def test_ten_classes_and_a_thousand_vectors_export_and_compile():
     features = X[:, :64] - [feature.center for feature in predictor.encoding.features]
     wanted = predictor.stages[-1].apply(features).argmax(axis=1)
     for precision in ("float32", "int8"):
-        host = Host(write_header(to_program(to_network(predictor), precision), "model"))
+        host = Host(write_header(to_program(predictor, precision), "model"))
         assert np.mean(host.predict(X) == wanted) >= LEAST_AGREEMENT[precision]
 
 
@@ -215,7 +186,7 @@ def test_a_value_is_returned_as_a_number(precision):
     predictor = synthetic(np.random.default_rng(0), "rbf", 4, 9, 1, output=Output.VALUE)
     X = np.random.default_rng(1).normal(size=(200, 6))
     wanted = predictor.stages[-1].apply(X[:, :4] - [f.center for f in predictor.encoding.features])
-    program = to_program(to_network(predictor), precision)
+    program = to_program(predictor, precision)
     x = program.inputs(X)
     values = Host(write_header(program, "model"), x.dtype.name).predict(x)
-    assert np.std(values * getattr(program, "score_unit", 1) - wanted[:, 0]) < 0.02 * wanted.std()
+    assert np.std(values * program.score_unit - wanted[:, 0]) < 0.02 * wanted.std()

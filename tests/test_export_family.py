@@ -8,8 +8,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from test_export import as_records, assert_every_export_agrees, evaluate, run_onnx
 from test_export_c import needs, program_of
+from toolchain import Host
 
-from benchmarks.flash_toolchain import Host
 from leanmargin import LeastSquaresMCMClassifier, MCMClassifier, MCMFeatureSelector, MCMRegressor
 from leanmargin.export import register_skl2onnx, to_c, to_formula, to_onnx
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_iris, make_classification
+from toolchain import Host, link
 
-from benchmarks.flash_toolchain import Host, link
 from leanmargin import MCMClassifier, load, save
 
 needs_compilers = pytest.mark.skipif(

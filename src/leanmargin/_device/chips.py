@@ -1,9 +1,11 @@
 """The chips that sizes and work are worked out for, and what a piece of C costs on them."""
 
-from collections import Counter
+import json
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from importlib.resources import files
 from typing import NamedTuple
 
 
@@ -79,6 +81,19 @@ CHIPS = {
     "atmega328p": Chip("an ATmega328P", "avr", "cycles", 32768, 2048),
     "rv32imc": Chip("an RV32IMC", "rv32"),
 }
+
+
+CODE_SIZES: dict[str, list[int]] = defaultdict(
+    lambda: [200] * len(CHIPS),  # ample for a piece so rare that no model there held it
+    json.loads(files(__package__).joinpath("code_sizes.json").read_text()),
+)
+"""Bytes for each piece of the templates, whose sums `benchmarks.code_sizes` keeps over GCC's."""
+
+
+def code(family: str, **pieces: object) -> PerChip:
+    """Return the size of a family's own code and of those of its pieces that are present."""
+    names = [family, *(f"{family}, {piece}" for piece, present in pieces.items() if present)]
+    return PerChip(*map(sum, zip(*(CODE_SIZES[name] for name in names), strict=True)))
 
 
 def chip_named(name: str) -> Chip:

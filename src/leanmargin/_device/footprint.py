@@ -1,57 +1,129 @@
-"""What a header costs on a Cortex-M4F, worked out without a compiler.
+"""What a header costs on its chip, worked out without a compiler.
 
-The sizes of code are upper bounds on what arm-none-eabi-gcc -Os links for a program that calls
-the predict function. The tests compare them with the linker over a sweep of models.
+Sizes are upper bounds on what GCC links at -Os for a program that calls one predict function,
+library routines included. The tests compare them with the linker's over a sweep of models.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
+import numpy as np
+
+from leanmargin._device.chips import Cost, Op, PerChip, code
 from leanmargin._device.program import Program
-from leanmargin._model.encoding import Reading
+from leanmargin._device.steps import Part
 from leanmargin._model.head import Output
 
-CODE = {
-    "float32": {"linear": 148, "rbf": 264, "laplacian": 320, "poly": 240},
-    "int8": {"linear": 156, "rbf": 280, "laplacian": 340, "poly": 280},
-    "fixed": {"linear": 132, "rbf": 268, "laplacian": 280, "poly": 360},
+ROUTINES = {
+    Op.MULTIPLY: PerChip(avr=130),
+    Op.MULTIPLY_64: PerChip(m0=92, avr=224),
+    Op.DIVIDE: PerChip(m0=748, avr=130),
+    Op.FLOAT_ADD: PerChip(m0=1576, avr=218, rv32=2348),
+    Op.FLOAT_MULTIPLY: PerChip(m0=636, avr=218, rv32=822),
+    Op.FLOAT_DIVIDE: PerChip(m0=700, avr=228, rv32=882),
+    Op.FLOAT_COMPARE: PerChip(m0=512, avr=92, rv32=556),
+    Op.TO_FLOAT: PerChip(m0=284, avr=122, rv32=508),
+    Op.TO_INTEGER: PerChip(m0=64, avr=124, rv32=114),
 }
-MANY_SCORES, ROUTING, MISSING, CLIPPING = 60, 16, 28, 96
-INDICATORS = 120  # for categories, and again for absences
-UNROLLING, SHORT_LOOP = 80, 4  # the compiler writes out a short loop
-LONG_OFFSETS, FAR_BYTES, MANY_FEATURES = 48, 4000, 60  # distant addresses take longer instructions
-STACK_FRAME = 80  # saved registers and spills
-EXPONENTIAL_STEPS = 11
+"""The bytes that the compiler's library adds for an operation, in all its variants."""
+FLOAT_HELPERS = PerChip(m0=60, avr=162, rv32=332)  # which those routines share
+WORK = {
+    Op.STEP: PerChip(3, 2, 9, 2),
+    Op.ADD: PerChip(1, 1, 6, 1),
+    Op.MULTIPLY: PerChip(1, 1, 55, 1),
+    Op.MULTIPLY_64: PerChip(55, 4, 400, 5),
+    Op.DIVIDE: PerChip(110, 1, 650, 1),
+    Op.FLOAT_ADD: PerChip(70, 1, 130, 60),
+    Op.FLOAT_MULTIPLY: PerChip(115, 1, 150, 90),
+    Op.FLOAT_DIVIDE: PerChip(400, 1, 490, 120),
+    Op.FLOAT_COMPARE: PerChip(40, 3, 60, 30),
+    Op.TO_FLOAT: PerChip(45, 2, 75, 45),
+    Op.TO_INTEGER: PerChip(25, 2, 75, 20),
+}
+"""The usual instructions of an operation with its call; on AVR, its cycles."""
+STACK_FRAME = PerChip(128, 96, 80, 160)  # saved registers, spills and the routines' own frames
+FAR_BYTES, FAR_STACK = 2000, 60  # distant addresses take longer instructions
 
 
 @dataclass(frozen=True)
 class Footprint:
+    """Bytes, and the work of one prediction.
+
+    Attributes:
+        state: What the caller keeps between calls.
+        operations: Additions, multiplications and the like.
+        work: In the chip's `work_unit`.
+    """
+
     code: int
     constants: int
-    ram: int
-    operations: int  # additions, multiplications and the like; a multiply-add is one
+    stack: int
+    state: int
+    operations: int
+    work: int
 
     @property
     def flash(self) -> int:
         return self.code + self.constants
 
+    @property
+    def ram(self) -> int:
+        return self.stack + self.state
 
-def footprint(program: Program) -> Footprint:
-    network = program.network
-    n_features, (n_scores, n_units) = len(network.features), network.weights.shape
-    constants = sum(-(-table.nbytes // 4) * 4 for table in program.tables.values())
-    code = (
-        CODE[program.precision][network.kind]
-        + MANY_SCORES * (n_scores > 1 or network.source.head.output is Output.LABELS)
-        + ROUTING * ("column" in program.tables)
-        + MISSING * network.takes_missing
-        + CLIPPING * ("bound" in program.tables)
-        + UNROLLING * (min(n_features, n_units) <= SHORT_LOOP)
-        + LONG_OFFSETS * (constants > FAR_BYTES or n_features > MANY_FEATURES)
-        + INDICATORS * sum(bool(network.reading(r)) for r in (Reading.CATEGORY, Reading.ABSENCE))
+
+def footprint(program: Program, raw: bool | None = None) -> Footprint:
+    """Return the cost of `model_predict`, of `model_predict_raw`, or by default of the dearer."""
+    if raw is None:
+        kinds = [program.fixed] if program.front else program.entries
+        both = sorted((footprint(program, kind) for kind in kinds), key=lambda found: found.flash)
+        stack = max(found.stack for found in both)
+        return Footprint(**vars(both[-1]) | {"stack": stack})
+    chip, entry = program.chip, program.entries[raw]
+    parts: list[Part] = [*entry.scoring, *entry.guard, *filter(None, [program.front])]
+    alignment = 1 if chip.key == "avr" else 4
+    tables = [table for part in parts for table in part.tables.values() if table.ndim]
+    constants = sum(-(-table.nbytes // alignment) * alignment for table in tables)
+    cost = sum((part.cost for part in parts), _frame(program, raw, constants))
+    used = [op for op, times in cost.work.items() if times]
+    routines = sum(chip.pick(ROUTINES[op]) for op in used if op in ROUTINES)
+    routines += chip.pick(FLOAT_HELPERS) * any(op.value >= Op.FLOAT_ADD.value for op in used)
+    return Footprint(
+        chip.pick(cost.code) + routines,
+        constants,
+        chip.pick(STACK_FRAME) + cost.stack,
+        cost.state,
+        round(sum(times for op, times in cost.work.items() if op is not Op.STEP)),
+        round(sum(times * chip.pick(WORK[op]) for op, times in cost.work.items())),
     )
-    operations = 2 * n_features + n_scores * (n_units + 1)
-    if network.kind == "poly":
-        operations += n_units * (n_features + network.degree + 1)
-    elif network.kind != "linear":
-        operations += n_units * (2 * n_features + EXPONENTIAL_STEPS)
-    return Footprint(code, constants, STACK_FRAME + 4 * (n_features + n_scores), operations)
+
+
+def _frame(program: Program, raw: bool, constants: int) -> Cost:
+    """Return the cost of the arrays between the steps, of filling them, and of the answer."""
+    entry, last, output = program.entries[raw], program.last, program.predictor.head.output
+    steps = [*entry.scoring[: -1 if last.decides else None], *entry.guard]
+    stack = sum(-(-step.width * np.dtype(step.dtype).itemsize // 4) * 4 for step in steps)
+    arithmetic = "fixed" if program.fixed else "float"
+    cost = Cost(stack=stack)
+    if not last.decides or len(steps):
+        size = code(
+            f"frame, {arithmetic}",
+            several=not last.decides and (last.width > 1 or output is Output.LABELS),
+            guard=entry.guard,
+            far_tables=constants > FAR_BYTES,
+            far_stack=stack > FAR_STACK,
+            farther_stack=stack > 8 * FAR_STACK,
+        )
+        compared = Op.ADD if program.fixed else Op.FLOAT_COMPARE
+        cost += Cost(size, {compared: last.width * (output is not Output.VALUE)})
+    else:
+        cost += Cost(PerChip(8, 8, 8, 8))  # a jump to the step's own answer
+    for chain in entry.scoring, entry.guard:
+        for step, _ in pairwise(chain):
+            if step.dtype == "float32":
+                continue
+            work = {Op.FLOAT_COMPARE: 3, Op.FLOAT_ADD: 1, Op.TO_INTEGER: 1}
+            work = {Op.ADD: 4} if program.fixed else work
+            size = code(f"holding, {arithmetic}")
+            if step.dtype != "int32" or not program.fixed:
+                cost += Cost(size, {op: step.width * times for op, times in work.items()})
+    return cost

@@ -1,49 +1,271 @@
-"""What a C header holds: its tables and constants, and its arithmetic repeated in NumPy."""
+"""A predictor as the steps that a C header holds, and their arithmetic repeated in NumPy."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from leanmargin._data.arrays import Array
 from leanmargin._data.blocks import stack_blocks
-from leanmargin._device.network import Network
-from leanmargin._model.encoding import Reading, gathered
-from leanmargin._model.head import decide
+from leanmargin._device.chips import Chip, chip_named
+from leanmargin._device.encoding import (
+    MISSING,
+    RAW_MISSING,
+    choose_scaling,
+    count_values,
+    lower_encoding,
+    on_wire,
+    raw_missing,
+)
+from leanmargin._device.kernels import to_vectors
+from leanmargin._device.linear import to_linear
+from leanmargin._device.rescaling import lower_exponential
+from leanmargin._device.rounding import FLOAT32_TOLERANCE, score_scale
+from leanmargin._device.steps import (
+    LARGEST_FLOAT,
+    LARGEST_INPUT,
+    Front,
+    Scaling,
+    Site,
+    Step,
+    lower,
+    lower_front,
+)
+from leanmargin._model.encoding import Encoding, Feature, Reading, gathered
+from leanmargin._model.head import Output, decide
+from leanmargin._model.predictor import Predictor
+from leanmargin._model.rescaling import Exponential
+from leanmargin._model.scoring import Affine, KernelSum
+
+PRECISIONS = ("float32", "int8", "fixed")
+UNKNOWN = -2
+Chain = tuple[Step, ...]
 
 
 @dataclass(frozen=True)
-class Program(ABC):
-    """The names in `tables` and `constants` are those of the templates."""
+class Entry:
+    """The steps from one kind of row to the scores, and to the guard's score if there is one."""
 
-    network: Network
-    precision: str
-    tables: dict[str, Array]
-    constants: dict[str, float]
+    scoring: Chain
+    guard: Chain = ()
 
-    @abstractmethod
+
+@dataclass(frozen=True)
+class Program:
+    """What a header holds.
+
+    Attributes:
+        predictor: From its `Encoding` on, with the deployment that was asked for.
+        entries: By whether they take raw counts, which only fixed point does.
+        features: Those that are read, in the units of the steps that read them.
+        front: What stands before the `Encoding`.
+    """
+
+    predictor: Predictor
+    entries: dict[bool, Entry]
+    features: tuple[Feature, ...]
+    scaling: Scaling
+    front: Front | None
+
+    @property
+    def precision(self) -> str:
+        return self.predictor.deployment.precision
+
+    @property
+    def fixed(self) -> bool:
+        return self.precision == "fixed"
+
+    @property
+    def chip(self) -> Chip:
+        return chip_named(self.predictor.deployment.chip)
+
+    @property
+    def last(self) -> Step:
+        return self.entries[False].scoring[-1]
+
+    @property
+    def score_unit(self) -> float | Array:
+        """What 1 in a score is worth: one number, or one for each of several targets."""
+        units = np.unique(self.last.unit)
+        return float(units[0]) if len(units) == 1 else self.last.unit
+
+    @property
+    def cut(self) -> float:
+        cut = self.predictor.head.cut
+        if self.last.dtype == "float32":
+            return cut
+        return int(np.clip(np.floor(cut / np.max(self.score_unit)), 1 - 2**31, 2**31 - 1))
+
+    @property
+    def stored(self) -> str:
+        entry = self.entries[False]
+        return ", ".join(step.note for step in (*entry.scoring, *entry.guard) if step.note)
+
     def inputs(self, rows: Array) -> Array:
-        """Return raw rows in the type and units that the C functions take."""
+        """Return raw rows in the type and units that `model_predict` takes."""
+        if not self.fixed:
+            return rows.clip(-LARGEST_FLOAT, LARGEST_FLOAT).astype(np.float32)
+        scaled = self._scaled(rows).clip(-LARGEST_INPUT, LARGEST_INPUT)
+        return np.where(self._missing(rows), MISSING, scaled).astype(np.int16)
 
-    def scores(self, x: Array) -> Array:
+    def counts(self, rows: Array) -> Array:
+        """Return raw rows as the nearest counts, which `model_predict_raw` takes."""
+        source = self.predictor.encoding, self.predictor.deployment
+        counts = np.round(rows / count_values(*source)).clip(RAW_MISSING + 1, ~RAW_MISSING)
+        return np.where(self._missing(rows), raw_missing(*source), counts).astype(np.int32)
+
+    def saturates(self, rows: Array) -> Array:
+        """Mark the rows in which the model reads a value beyond its input's range."""
+        beyond = (np.abs(self._scaled(rows)) > LARGEST_INPUT) & ~self._missing(rows)
+        numbers = [f.column for f in self.features if f.reading is Reading.NUMBER]
+        return np.asarray(beyond[:, numbers].any(axis=1) & self.fixed)
+
+    def scores(self, x: Array, raw: bool = False) -> Array:
         """Return what the C function gives for these inputs."""
-        width = max(x.shape[1], *self.network.weights.shape, len(self.network.features))
-        return stack_blocks(lambda rows: self._scores(x[rows]), len(x), width)
+        return _run(self.entries[raw].scoring, x)
 
-    def predict(self, x: Array) -> Array:
-        return decide(self.network.source.head.output, self.scores(x), self.constants["cut"])
+    def predict(self, x: Array, raw: bool = False) -> Array:
+        output, scores = self.predictor.head.output, self.scores(x, raw)
+        if output is Output.NOVELTY:
+            return np.where(scores[:, 0] > 0, UNKNOWN, 0)
+        answers, guard = decide(output, scores, self.cut), self.entries[raw].guard
+        return np.where(_run(guard, x)[:, 0] > 0, UNKNOWN, answers) if guard else answers
 
-    @abstractmethod
-    def _scores(self, x: Array) -> Array: ...
+    def made_up_rows(self, count: int = 200) -> Array:
+        """Return raw rows that resemble real ones, and give away no record."""
+        encoding, wire = self.predictor.encoding, self.entries[False].scoring[0].needs
+        t = wire.probes[:count]
+        rows = np.zeros((len(t), len(encoding.inputs)))
+        for feature in self.features:
+            rows[:, feature.column] = feature.center * (feature.reading is Reading.NUMBER)
+        for feature, values in zip(on_wire(encoding, wire), t.T, strict=True):
+            readings = values / feature.factor + feature.center
+            if feature.reading is Reading.NUMBER:
+                rows[:, feature.column] = readings
+            elif feature.reading is Reading.CATEGORY:
+                rows[readings > 0.5, feature.column] = feature.code
+        return rows
 
-    def _columns(self, x: Array, reading: Reading) -> Array:
-        return x[:, [feature.column for feature in self.network.reading(reading)]]
+    def _scaled(self, rows: Array) -> Array:
+        origins, shifts = self.scaling
+        return np.asarray(np.floor((rows - origins) * 2.0**shifts + 0.5))
+
+    def _missing(self, rows: Array) -> Array:
+        return np.asarray(np.isnan(rows) | self.predictor.encoding.is_missing(rows))
 
 
-def routing_tables(network: Network) -> dict[str, Array]:
-    """Return which input each feature reads, unless that is its own, and the categories' codes."""
-    columns = gathered(network.features, "column")
-    tables = {"code": gathered(network.reading(Reading.CATEGORY), "code").astype(np.uint8)}
-    if (columns != np.arange(len(columns))).any():
-        tables["column"] = columns.astype(np.min_scalar_type(columns.max()))
-    return tables
+def to_program(
+    predictor: Predictor,
+    precision: str | None = None,
+    chip: str | None = None,
+    input_scale: tuple[float, ...] | None = None,
+    bits: int | None = None,
+) -> Program:
+    """Lower a predictor for its own deployment, or for what is given in its place.
+
+    With `bits` of 8 or 16 it is a stand-in, which is rounded carelessly so as to be sized quickly.
+    """
+    planned = predictor.deployment
+    deployment = replace(
+        planned,
+        precision=planned.precision if precision is None else precision,
+        chip=planned.chip if chip is None else chip,
+        input_scale=planned.input_scale if input_scale is None else input_scale,
+    )
+    if deployment.precision not in PRECISIONS:
+        raise ValueError(f"precision must be one of {', '.join(PRECISIONS)}; got {precision!r}.")
+    chip_named(deployment.chip)
+    stages, front = predictor.stages, None
+    if not isinstance(stages[0], Encoding):
+        front, stages = lower_front(stages[0], deployment), stages[1:]
+        deployment = replace(deployment, input_scale=front.feature_scale)
+    predictor = replace(predictor, stages=stages, deployment=deployment)
+    encoding = predictor.encoding
+    count_values(encoding, deployment)
+
+    parts = [predictor, *filter(None, [predictor.guard and predictor.detector])]
+    chains = [_lower_stages(part, False, bits) for part in parts]
+    features = tuple(f for chain in chains for f in on_wire(encoding, chain[0].needs))
+    scaling = choose_scaling(encoding, features)
+    for step in (chain[0] for chain in chains if chain[0].scaling):
+        read = gathered(on_wire(encoding, step.needs), "column")
+        for table, own in zip(scaling, step.scaling or (), strict=True):
+            table[read] = own[read]
+
+    def from_row(part: Predictor, chain: Chain, raw: bool) -> Chain:
+        if chain[0].reads_row:
+            return _lower_stages(part, raw, bits) if raw else chain
+        site = Site((encoding,), chain[0].needs, part.head, deployment, raw)
+        return (lower_encoding(site, scaling), *chain)
+
+    entries = {
+        raw: Entry(*(from_row(part, chain, raw) for part, chain in zip(parts, chains, strict=True)))
+        for raw in {False, deployment.precision == "fixed"}
+    }
+    program = Program(predictor, entries, features, scaling, front)
+    if not program.fixed and not bits:
+        _warn_if_inputs_need_more_digits(program)
+    return program
+
+
+def round_last_stage(predictor: Predictor, features: Array, bits: int = 8) -> Predictor:
+    """Round a linear or kernel model while the rows that its last stage reads are at hand.
+
+    An export in int8 or fixed point then changes nothing more.
+    """
+    *before, stage = predictor.stages
+    assert isinstance(stage, Affine | KernelSum)
+    if not stage.weights.any():
+        return predictor
+    earlier = tuple(before)
+    exact = to_linear(stage, earlier) if isinstance(stage, Affine) else to_vectors(stage, earlier)
+    t = (features[:, exact.positions] - exact.origins) * exact.stretches
+    return replace(predictor, stages=(*before, exact.rounded(t, bits, bits).restored(stage)))
+
+
+def _lower_stages(predictor: Predictor, raw: bool, bits: int | None) -> Chain:
+    """Return the steps that follow the `Encoding`."""
+    *before, stage = predictor.stages
+    site = Site(tuple(before), None, predictor.head, predictor.deployment, raw, bits)
+    if isinstance(stage, Exponential):
+        steps = _lower_stages(replace(predictor, stages=site.before), raw, bits)
+        return (*steps, lower_exponential(stage, steps[-1], site))
+    steps = (lower(stage, site),)
+    while len(before) > 1:
+        stage = before.pop()
+        steps = (lower(stage, replace(site, before=tuple(before), wanted=steps[0].needs)), *steps)
+    return steps
+
+
+def _run(chain: Chain, x: Array) -> Array:
+    def run(rows: slice) -> Array:
+        t = x[rows] if x.dtype.kind == "f" else x[rows].astype(np.int64)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for step, following in pairwise(chain):
+                t = following.needs.held(step.run(t))
+            return chain[-1].run(t)
+
+    sizes = (max(table.shape, default=1) for step in chain for table in step.tables.values())
+    return stack_blocks(run, len(x), max(x.shape[1], *sizes))
+
+
+def _warn_if_inputs_need_more_digits(program: Program) -> None:
+    predictor, features = program.predictor, program.features
+    numbers = [feature for feature in features if feature.reading is Reading.NUMBER]
+    if not numbers or program.last.reads_row:
+        return
+    rows = program.made_up_rows()
+    moved, columns = rows.copy(), gathered(numbers, "column")
+    signs = np.random.default_rng(0).choice([-1, 1], (len(rows), len(numbers)))
+    moved[:, columns] += 2.0**-24 * gathered(numbers, "center") * signs
+    scores = predictor.scores(rows)
+    error = np.abs(predictor.scores(moved) - scores).max()
+    if error > FLOAT32_TOLERANCE * score_scale(predictor.head, scores):
+        farthest = max(numbers, key=lambda feature: abs(feature.center * feature.factor))
+        warnings.warn(
+            f"Column {predictor.encoding.inputs[farthest.column].name!r} lies far from zero for "
+            f"how little it varies, so float32 inputs can move a score by about {error:.2g}. "
+            f"Subtract a constant from it before training.",
+            stacklevel=4,
+        )

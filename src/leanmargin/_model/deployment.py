@@ -18,3 +18,18 @@ class Deployment:
     input_scale: tuple[float, ...] = (1.0,)
     max_bytes: int | None = None
     max_ram: int | None = None
+
+
+def parse_input_scale(text: str) -> tuple[float, ...]:
+    """Read numbers or fractions, such as 9.81/4096, between commas."""
+    try:
+        parts = (part.partition("/") for part in text.split(","))
+        scales = tuple(float(top) / float(bottom if slash else 1) for top, slash, bottom in parts)
+    except (ValueError, ZeroDivisionError):
+        scales = (0.0,)
+    if not all(0 < scale < float("inf") for scale in scales):
+        raise ValueError(
+            f"--input-scale takes positive numbers between commas, such as 0.01 or 9.81/4096; "
+            f"got {text!r}."
+        )
+    return scales

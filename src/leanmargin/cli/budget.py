@@ -10,10 +10,9 @@ from sklearn.model_selection import GroupShuffleSplit
 
 from leanmargin._data.arrays import Array
 from leanmargin._device.footprint import footprint
-from leanmargin._device.network import to_network
+from leanmargin._device.program import to_program
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin.export._budget import BudgetSearch, Rows
-from leanmargin.export._c_header import to_program
 from leanmargin.tables import TableEncoder
 
 HELD_OUT_SHARE = 0.2
@@ -27,15 +26,16 @@ class Budget:
     precision: str | None = None  # None: float32 if that fits, or else int8
 
     def spent_on(self, model: Any) -> dict[str, Any]:
-        network = to_network(to_predictor(model))
+        predictor = to_predictor(model)
         for precision in [self.precision] if self.precision else ["float32", "int8"]:
             with warnings.catch_warnings(action="ignore"):  # `export` gives them
-                flash = footprint(to_program(network, precision)).flash
+                program = to_program(predictor, precision)
+            flash = footprint(program).flash
             if flash <= self.max_bytes:
                 break
         return {
             "precision": precision,
-            "features": len(network.features),
+            "features": len(program.features),
             "flash_bytes": flash,
             "max_bytes": self.max_bytes,
         }

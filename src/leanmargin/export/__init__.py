@@ -1,27 +1,39 @@
 """A fitted model as C, as ONNX or as a formula.
 
-Each function takes an estimator, or a Pipeline that ends in one. The steps before it may be
-StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler, SimpleImputer and MCMFeatureSelector.
-They, and a FixedThresholdClassifier's threshold, become part of the export, which takes raw rows.
+Each function takes an estimator, or a Pipeline that ends in one. The steps before it and a
+threshold around it become part of the export, which takes raw rows.
 """
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from leanmargin._device.network import to_network
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+
+from leanmargin._device.program import Program, to_program
 from leanmargin._estimators.pipelines import exportable
-from leanmargin.export._c_header import invented_rows, to_program, write_header
+from leanmargin.export._arduino import write_library
+from leanmargin.export._c_header import write_header
 from leanmargin.export._formula import write_formula
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-__all__ = ["register_skl2onnx", "to_c", "to_formula", "to_onnx"]
+__all__ = ["register_skl2onnx", "to_arduino", "to_c", "to_formula", "to_onnx"]
 
 
 def to_c(
-    model: Any, name: str = "model", precision: str = "float32", *, self_test: Any = False
+    model: BaseEstimator,
+    name: str = "model",
+    precision: str = "float32",
+    *,
+    self_test: bool | ArrayLike = False,
+    chip: str | None = None,
+    input_scale: float | Sequence[float] | None = None,
 ) -> str:
     """Return one C99 header, which allocates nothing and needs no library.
 
@@ -33,18 +45,52 @@ def to_c(
     name : str, default="model"
         Starts every identifier, so that several models can share a program.
     precision : {"float32", "int8", "fixed"}, default="float32"
-        "int8" stores vectors and weights as small integers. "fixed" also takes ``int16_t``
-        inputs, scaled as the header states, and uses no floats.
+        "int8" stores vectors and weights as small integers. "fixed" also uses no floats: it takes
+        ``int16_t`` inputs, scaled as the header states, or a sensor's counts through
+        ``model_predict_raw``.
     self_test : bool or rows, default=False
         Adds ``int model_self_test(void)``, which returns 0 if a few inputs give their expected
         outputs. They are copied from the rows given or, with True, made up.
+    chip : {"cortex-m0", "cortex-m4f", "atmega328p", "rv32imc"}, optional
+        Whose flash and stack the header states; by default the model's own. The C is the same.
+    input_scale : float or one for each column, optional
+        What one raw count is worth in the table's units; by default the model's own, or 1.
     """
-    network = to_network(exportable(model))
-    if isinstance(self_test, bool):
-        rows = invented_rows(network) if self_test else None
-    else:
-        rows = network.source.encoding.raw_rows(self_test)
-    return write_header(to_program(network, precision), name, rows)
+    program = _program(model, precision, chip, input_scale)
+    if not isinstance(self_test, bool):
+        self_test = program.predictor.encoding.raw_rows(self_test)
+    return write_header(program, name, self_test)
+
+
+def to_arduino(
+    model: BaseEstimator,
+    folder: str | os.PathLike[str],
+    name: str = "model",
+    precision: str | None = None,
+    *,
+    chip: str | None = None,
+    input_scale: float | Sequence[float] | None = None,
+) -> None:
+    """Write a library for the Arduino IDE and PlatformIO, with an example and a self-test.
+
+    Parameters
+    ----------
+    folder : path
+        Gives the library its name. It must be new, empty, or an earlier export.
+    name, precision, chip, input_scale
+        As for `to_c`, but the precision is by default the one that the model was fitted for.
+    """
+    write_library(_program(model, precision, chip, input_scale), name, Path(folder))
+
+
+def _program(
+    model: BaseEstimator,
+    precision: str | None,
+    chip: str | None,
+    input_scale: float | Sequence[float] | None,
+) -> Program:
+    scales = None if input_scale is None else tuple(map(float, np.ravel(input_scale)))
+    return to_program(exportable(model), precision, chip, scales)
 
 
 def to_onnx(model: Any) -> "ModelProto":

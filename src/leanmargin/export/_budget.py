@@ -18,17 +18,14 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 from leanmargin._data.arrays import Array
-from leanmargin._device.fixed import in_fixed_point
-from leanmargin._device.floating import in_float32, in_int8
-from leanmargin._device.footprint import SHORT_LOOP, footprint
-from leanmargin._device.network import to_network
-from leanmargin._device.rounding import Rounded, round_network
+from leanmargin._device.footprint import footprint
+from leanmargin._device.program import round_last_stage, to_program
+from leanmargin._device.steps import SHORT_LOOP
 from leanmargin._estimators.pipelines import prepare, to_predictor
 from leanmargin._model.head import Head
 from leanmargin._model.kernels import make_kernel
 from leanmargin._model.predictor import Predictor
 from leanmargin._model.scoring import Affine, KernelSum, Scoring
-from leanmargin.export._c_header import to_program
 
 MOST_VECTORS = 512
 ROWS_PER_VECTOR = 300  # at the first size tried
@@ -121,27 +118,22 @@ class BudgetSearch:
 
     def rounded(self, fitted: Any, X: Array) -> Any:
         """Round a model to 8 bits while its rows are at hand. Its export then changes nothing."""
-        network = to_network(to_predictor(make_pipeline(*self.steps, fitted)))
-        if self._bits(network.kind) != 8:
+        if self._bits(fitted.kernel) != 8:
             return fitted
-        positions, origins, stretches = network.positions, network.origins, network.stretches
-        t = (X[:: 1 + len(X) // ROUNDING_ROWS, positions] - origins) * stretches
-        network = round_network(network, t, 8, 8).network
+        predictor = to_predictor(make_pipeline(*self.steps, fitted))
+        stage: Any = round_last_stage(predictor, X[:: 1 + len(X) // ROUNDING_ROWS]).stages[-1]
         result = copy(fitted)
-        result.intercept_ = network.intercept
-        if network.kind == "linear":
-            result.coef_ = np.zeros_like(fitted.coef_)
-            result.coef_[:, positions] = network.weights * stretches
-            result.intercept_ = network.intercept - result.coef_[:, positions] @ origins
+        result.intercept_ = stage.intercept
+        if isinstance(stage, Affine):
+            result.coef_ = stage.weights
         else:
-            result.vectors_, result.vector_weights_ = fitted.vectors_.copy(), network.weights
-            result.vectors_[:, positions] = network.vectors / stretches + origins
+            result.vectors_, result.vector_weights_ = stage.vectors, stage.weights
         return result
 
     def flash(self, fitted: Any, precision: str | None = None) -> int:
-        network = to_network(to_predictor(make_pipeline(*self.steps, fitted)))
+        predictor = to_predictor(make_pipeline(*self.steps, fitted))
         with warnings.catch_warnings(action="ignore"):
-            return footprint(to_program(network, precision or self.precision)).flash
+            return footprint(to_program(predictor, precision or self.precision)).flash
 
     def _kernel_trials(self, max_bytes: int) -> list[Trial]:
         width = self.train.X.shape[1]
@@ -223,14 +215,9 @@ class BudgetSearch:
             weights, ones = np.ones((len(intercept), shape.n_vectors)), np.ones((1, width))
             kernel = make_kernel(self.estimator.kernel, used)
             model = KernelSum(weights, intercept, kernel, ones.repeat(shape.n_vectors, axis=0))
-        network = to_network(Predictor((self.preparation, model), Head()))
-        if self.precision == "float32":
-            return footprint(in_float32(network)).flash
-        bits = self._bits(network.kind)
-        kind = f"int{bits}"
-        vectors = np.ones(network.vectors.shape, kind)
-        rounded = Rounded(network, vectors, network.step, network.weights.astype(kind), 1.0)
-        return footprint((in_int8 if self.precision == "int8" else in_fixed_point)(rounded)).flash
+        predictor = Predictor((self.preparation, model), Head())
+        bits = self._bits(self.estimator.kernel if shape.n_vectors else "linear")
+        return footprint(to_program(predictor, self.precision, bits=bits)).flash
 
     def _bits(self, kind: str) -> int:
         """Vectors that are training rows must stay so, and then their export may need 16 bits."""

@@ -1,10 +1,13 @@
 """Users' names and labels as identifiers and literals, so that text can never become code."""
 
 import re
+import textwrap
 import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
+
+from leanmargin._data.arrays import Array
 
 LONGEST_NAME = 40
 
@@ -34,3 +37,28 @@ def c_string(text: object) -> str:
 def c_float(value: float) -> str:
     """Return the shortest literal that reads back as the same float32."""
     return "NAN" if np.isnan(value) else f"{np.float32(value)!s}f"
+
+
+def c_number(value: float) -> str:
+    text = c_float(value) if isinstance(value, float) else str(value)
+    text = "INT32_MIN" if value == -(2**31) and isinstance(value, int) else text
+    return f"({text})" if text.startswith("-") else text
+
+
+def c_type(dtype: str) -> str:
+    return "float" if dtype == "float32" else f"{dtype}_t"
+
+
+def c_declaration(table: Array, identifier: str) -> str:
+    return f"{c_type(table.dtype.name)} {identifier}{''.join(f'[{n}]' for n in table.shape)}"
+
+
+def c_entries(table: Array) -> str:
+    """Return the lines between the braces of a table of one or two dimensions."""
+    lines = []
+    for row in np.atleast_2d(table):
+        text = ", ".join(map(c_float if table.dtype.kind == "f" else str, row.tolist()))
+        lines += textwrap.wrap(
+            f"{{{text}}}," if table.ndim == 2 else text, 96, break_on_hyphens=False
+        )
+    return textwrap.indent("\n".join(lines), "    ")

@@ -1,0 +1,68 @@
+"""Rewrites _device/code_sizes.json: python -m benchmarks.code_sizes [MODELS]
+
+Run it after changing a C template. It links made-up models for each chip, and a linear program
+finds the bytes for each piece of the templates whose sums are least, yet never under the linker's.
+"""
+
+import json
+import sys
+import warnings
+from collections import defaultdict
+from dataclasses import replace
+from importlib.resources import files
+from unittest import mock
+
+import numpy as np
+from scipy.optimize import linprog
+
+from leanmargin._device import chips
+from leanmargin._device.footprint import footprint
+from leanmargin._device.program import PRECISIONS, to_program
+from leanmargin.export._c_header import write_header
+from tests.synthetic import KINDS, any_shape, call_of
+from tests.toolchain import link
+
+BASE = 2**20  # each piece is sized as one digit, so that a footprint spells out its pieces
+MARGIN = 0.04  # of the code, for models unlike those linked here
+
+
+def measure(count: int) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """Return the pieces, how often each program holds them, and its own code on each chip."""
+    digits = defaultdict(lambda: [BASE ** (len(digits) + 1)] * len(chips.CHIPS))
+    totals, sizes = [], []
+    with mock.patch.object(chips, "CODE_SIZES", digits), warnings.catch_warnings(action="ignore"):
+        for seed in range(count):
+            rng = np.random.default_rng([1, seed])
+            predictor = any_shape(rng, KINDS[seed % 5], plain=seed % 4 == 0)[0]
+            program = to_program(
+                predictor, PRECISIONS[seed % 3], input_scale=(rng.choice([1, 1e-5]),)
+            )
+            header = write_header(program, "model")
+            for raw in program.entries:
+                dtype = "int32" if raw else "int16" if program.fixed else "float32"
+                for chip in chips.CHIPS:
+                    deployment = replace(program.predictor.deployment, chip=chip)
+                    moved = replace(program.predictor, deployment=deployment)
+                    known = footprint(replace(program, predictor=moved), raw).flash
+                    flash = link(header, dtype, chip, call=call_of(program, raw))["flash"]
+                    sizes.append(flash - known % BASE)
+                totals.append(known)
+    counts = [[total // BASE ** (k + 1) % BASE for k in range(len(digits))] for total in totals]
+    return list(digits), np.array(counts), np.reshape(sizes, (len(totals), -1))
+
+
+def main(count: int = 700) -> None:
+    names, counts, sizes = measure(count)
+    found = []
+    for chip, linked in zip(chips.CHIPS, sizes.T, strict=True):
+        bytes_each = linprog(counts.mean(axis=0), -counts, -linked, bounds=(2, None)).x
+        found.append(np.ceil(bytes_each * (1 + MARGIN)).astype(int))
+        over = counts @ found[-1] - linked
+        print(f"{chip}: over the linker by {np.median(over):.0f} bytes, {over.max()} at most")
+    rows = sorted(zip(names, np.transpose(found).tolist(), strict=True))
+    text = ",\n".join(f"{json.dumps(name)}: {sizes}" for name, sizes in rows)
+    files("leanmargin._device").joinpath("code_sizes.json").write_text(f"{{\n{text}\n}}\n")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,190 @@
+"""`Encoding` on a chip, from floats, scaled int16 or raw counts: templates/encoding.c.jinja."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from leanmargin._data.arrays import Array
+from leanmargin._device.chips import Cost, Op, code
+from leanmargin._device.steps import (
+    LARGEST_CENTER,
+    LARGEST_FLOAT,
+    LARGEST_INPUT,
+    SHORT_LOOP,
+    Scaling,
+    Site,
+    Step,
+    Wire,
+    floats,
+    indices,
+    uniform,
+)
+from leanmargin._model.deployment import Deployment
+from leanmargin._model.encoding import Encoding, Feature, Reading, gathered
+
+MISSING, RAW_MISSING = -(2**15), -(2**31)
+MOST_DOUBLINGS = 14  # half a count is then still within LARGEST_CENTER
+
+
+def on_wire(encoding: Encoding, wire: Wire) -> list[Feature]:
+    kept = (encoding.features[position] for position in wire.positions)
+    return list(map(Feature.rescaled, kept, wire.origins.tolist(), wire.gains.tolist()))
+
+
+def choose_scaling(encoding: Encoding, features: Sequence[Feature]) -> Scaling:
+    """Give each number the power of two that makes its step between a half and one of a wire's."""
+    origins, shifts = np.zeros(len(encoding.inputs)), np.zeros(len(encoding.inputs), dtype=int)
+    for feature in sorted(features, key=lambda feature: abs(feature.factor)):  # the finest wins
+        column = feature.column
+        if feature.reading is Reading.NUMBER and not encoding.inputs[column].categories:
+            shifts[column] = np.clip(np.ceil(np.log2(abs(feature.factor))), -100, 100)
+            # An origin is a round number, and zero wherever that leaves the input enough range.
+            reach = LARGEST_CENTER / 2.0 ** shifts[column]
+            coarse, is_far = 10 ** np.floor(np.log10(reach)), abs(feature.center) > reach
+            origins[column] = is_far * np.round(feature.center / coarse) * coarse + 0.0
+    return Scaling(origins, shifts)
+
+
+def count_values(encoding: Encoding, deployment: Deployment) -> Array:
+    """Return what one raw count of each input is worth. A category's code is not scaled."""
+    scales, count = np.array(deployment.input_scale, dtype=np.float64), len(encoding.inputs)
+    if len(scales) not in (1, count) or not (np.isfinite(scales) & (scales > 0)).all():
+        raise ValueError(
+            f"The input scale must be one positive number, or one for each of the {count} "
+            f"columns; got {', '.join(f'{scale:g}' for scale in scales)}."
+        )
+    return np.where([entry.categories is None for entry in encoding.inputs], scales, 1.0)
+
+
+def raw_missing(encoding: Encoding, deployment: Deployment) -> int:
+    """Return the count for a missing value: the table's own marker, if a count can be that."""
+    counts = encoding.marker / count_values(encoding, deployment)
+    is_count = (counts == np.round(counts[0])).all() and abs(counts[0]) < -RAW_MISSING
+    return int(counts[0]) if is_count else RAW_MISSING
+
+
+def lower_encoding(site: Site, scaling: Scaling) -> Step:
+    encoding, wanted = site.encoding, site.wanted
+    assert wanted is not None
+    features = on_wire(encoding, wanted)
+    places = np.argsort(gathered(features, "reading"), kind="stable")
+    features = [features[place] for place in places]
+    ends = np.cumsum(np.bincount(gathered(features, "reading"), minlength=3)).tolist()
+    numbers, categories = features[: ends[0]], features[ends[0] : ends[1]]
+    columns, stands_in = gathered(features, "column"), np.array([f.fill == 1 for f in categories])
+    takes_missing = any(feature.fill is not None for feature in numbers)
+
+    levels = {
+        "low": [min(f.value_at(f.low), f.value_at(f.high)) for f in numbers],
+        "high": [max(f.value_at(f.low), f.value_at(f.high)) for f in numbers],
+        "height": [feature.value_at(1.0) for feature in features[ends[0] :]],
+        "blank": [*map(_blank, features)],
+    }
+    if not np.isfinite([*levels["low"], *levels["high"]]).any():
+        del levels["low"], levels["high"]
+    if site.fixed:
+        tables = _integer_scaler(numbers, site, scaling)
+        for key, values in levels.items():
+            tables[key] = np.round(values).clip(-LARGEST_INPUT, LARGEST_INPUT).astype(np.int16)
+    else:
+        tables = {key: floats(gathered(numbers, key)) for key in ("center", "factor")}
+        for key, values in levels.items():
+            tables[key] = floats(np.clip(values, -LARGEST_FLOAT, LARGEST_FLOAT))
+    tables["code"] = indices(gathered(categories, "code"))
+    tables |= {"stands_in": stands_in.astype(np.uint8)} if stands_in.any() else {}
+    tables = {key: uniform(table) for key, table in tables.items() if table.size}
+    for key, order in ("column", columns), ("place", places):
+        tables |= {key: indices(order)} if (order != np.arange(len(order))).any() else {}
+    missing = raw_missing(encoding, site.deployment) if site.raw else MISSING
+
+    def run(x: Array) -> Array:
+        cells = x[:, columns]
+        gaps = cells == missing if site.fixed else encoding.is_missing(cells)
+        t = np.zeros_like(cells) + tables["blank"]
+        if numbers:
+            scaled = cells[:, : ends[0]]
+            scaled = _scaled(scaled, tables) if site.fixed else scaled - tables["center"]
+            scaled = scaled if site.fixed else scaled * tables["factor"]
+            scaled = scaled.clip(tables["low"], tables["high"]) if "low" in tables else scaled
+            t[:, : ends[0]] = np.where(gaps[:, : ends[0]] & takes_missing, t[:, : ends[0]], scaled)
+        if "height" in tables:
+            own = slice(ends[0], ends[1])
+            matches = (cells[:, own] == tables.get("code", 0)) | (gaps[:, own] & (stands_in > 0))
+            is_on = np.hstack([matches, gaps[:, ends[1] :]])
+            t[:, ends[0] :] = np.where(is_on, tables["height"], t[:, ends[0] :])
+        return np.asarray(t[:, np.argsort(places)])
+
+    size = code(
+        f"encoding, {'raw' if site.raw else site.arithmetic}",
+        numbers=numbers,
+        categories=categories,
+        absences=ends[2] > ends[1],
+        missing=takes_missing,
+        short=any(0 < count <= SHORT_LOOP for count in np.diff([0, *ends])),
+        blanks=tables["blank"].any(),
+        **{key: key in tables for key in ("column", "place", "low", "stands_in", "origin")},
+        shifts="up" in tables or "down" in tables or "origin" in tables,
+        both_shifts="up" in tables and "down" in tables,
+    )
+    marker = encoding.marker
+    return Step(
+        template="encoding.c.jinja",
+        tables=tables,
+        constants={"ends": ends, "takes_missing": takes_missing, "marker": marker, "raw": site.raw},
+        cost=Cost(size, _work(site, tables, ends, takes_missing)),
+        needs=wanted,
+        run=run,
+        width=len(features),
+        dtype=site.dtype,
+        reads_row=True,
+    )
+
+
+def _blank(feature: Feature) -> float:
+    """Return the value of a missing number, or of an indicator that is off."""
+    reading = feature.fill if feature.reading is Reading.NUMBER else 0.0
+    if reading is None or np.isclose(reading, feature.center, rtol=1e-12, atol=1e-12):
+        return 0.0
+    return feature.value_at(reading)
+
+
+def _integer_scaler(numbers: Sequence[Feature], site: Site, scaling: Scaling) -> dict[str, Array]:
+    """Return the tables of `_scaled`, without those that would change nothing."""
+    columns = gathered(numbers, "column").astype(np.intp)
+    origins, steps = scaling.origins[columns], 2.0 ** -scaling.shifts[columns]
+    if site.raw:
+        origins, steps = 0 * origins, count_values(site.encoding, site.deployment)[columns]
+    gains, centers = gathered(numbers, "factor") * steps, gathered(numbers, "center")
+    centers = (centers - origins) / steps
+    doublings = np.ceil(np.log2(np.abs(gains))).clip(-30, MOST_DOUBLINGS).astype(int)
+    is_far = np.abs(centers) * 2.0**doublings > LARGEST_CENTER
+    bases = (is_far * np.round(centers)).clip(RAW_MISSING, ~RAW_MISSING)
+    factors = np.round(gains * 2.0 ** (15 - doublings)).clip(-(2**15), 2**15)
+    lost = (2.0 ** np.maximum(-doublings, 0) - 1) / 2  # on average, by a shift that rounds down
+    rests = (centers - bases - lost) * gains * 2**15 / np.where(factors, factors, 1)
+    tables = {
+        "center": np.round(rests).clip(-LARGEST_CENTER, LARGEST_CENTER).astype(np.int16),
+        "factor": factors.astype(np.uint16 if (factors >= 0).all() else np.int32),
+    }
+    optional = {"origin": bases.astype(np.int32), "down": indices(np.maximum(-doublings, 0))}
+    tables |= {key: table for key, table in optional.items() if table.any()}
+    if site.raw or len(tables) > 2 or doublings.any():
+        tables["up"] = indices(np.maximum(doublings, 0))
+    return tables
+
+
+def _scaled(x: Array, tables: dict[str, Array]) -> Array:
+    if "up" in tables:
+        x = (x - tables.get("origin", 0)).astype(np.int32).astype(np.int64) >> tables.get("down", 0)
+        x = (x << tables["up"]).clip(-LARGEST_INPUT, LARGEST_INPUT)
+    return np.asarray((x - tables["center"]) * tables["factor"] + 2**14 >> 15)
+
+
+def _work(site: Site, tables: dict[str, Array], ends: list[int], fills: bool) -> dict[Op, float]:
+    numbers, others = ends[0], ends[2] - ends[0]
+    tests = others + numbers * (fills + 2 * ("low" in tables))
+    steps: dict[Op, float] = {Op.STEP: 5 * ends[2]}
+    if site.fixed:
+        return steps | {Op.MULTIPLY: numbers, Op.ADD: tests + numbers * (6 + 10 * ("up" in tables))}
+    work = {Op.FLOAT_ADD: numbers, Op.FLOAT_MULTIPLY: numbers, Op.FLOAT_COMPARE: tests}
+    return steps | work | {Op.TO_FLOAT: ends[1] - ends[0]}

@@ -1,0 +1,291 @@
+"""`KernelSum` on a chip: templates/kernels.c.jinja.
+
+In fixed point every shift is chosen from the worst case, so that no input can overflow a sum.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from leanmargin._data.arrays import Array, dense
+from leanmargin._device.chips import Cost, Op, code
+from leanmargin._device.layout import LEVELS, finer, grid, inputs_after, probes_among
+from leanmargin._device.linear import lower_affine
+from leanmargin._device.rounding import Sum, in_order, stored
+from leanmargin._device.steps import (
+    LARGEST_FEATURE,
+    ROOM,
+    SHORT_LOOP,
+    Site,
+    Step,
+    floats,
+    lower,
+    shift_to_fit,
+    stores,
+)
+from leanmargin._model.kernels import Polynomial, Radial
+from leanmargin._model.predictor import Stage
+from leanmargin._model.scoring import Affine, KernelSum, Scoring
+
+HALVING = (45421, 15699, 3500, 455)
+"""2**-f is 1 - f (a - f (b - f (c - f d))) within 2e-5, for f from 0 to 1, all times 2**16."""
+
+
+@dataclass(frozen=True)
+class Units:
+    """The C that gives a kernel's values, each of which counts `unit`s and is at most `largest`."""
+
+    run: Callable[[Array], Array]
+    constants: dict[str, Any]
+    work: dict[Op, int]  # for one vector
+    tables: dict[str, Array] = field(default_factory=dict)
+    unit: float = 1.0
+    largest: int = 1
+
+
+@dataclass(frozen=True)
+class Vectors(Sum):
+    """Features are stretched until the kernel's widths are one, and centred among the vectors.
+
+    Attributes:
+        step: The spacing of an 8-bit grid that holds the vectors.
+        vector_bits: Set once they are rounded.
+        power: Of a distance's terms, or a polynomial's degree.
+    """
+
+    vectors: Array
+    step: float
+    vector_bits: int | None
+    power: int
+    family: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def fine_step(self) -> float: ...
+
+    @abstractmethod
+    def in_floats(self) -> Units: ...
+
+    @abstractmethod
+    def in_integers(self) -> Units:
+        """Return the kernel on features that count `fine_step`s."""
+
+    @property
+    def spacing(self) -> float:
+        """What 1 in the stored vectors is worth."""
+        return {None: 1.0, 8: self.step, 16: self.fine_step}[self.vector_bits]
+
+    @property
+    def stored_vectors(self) -> Array:
+        return stored(self.vectors, self.spacing, self.vector_bits)
+
+    def with_vectors_in(self, bits: int) -> Self:
+        marked = replace(self, vector_bits=bits)
+        return replace(marked, vectors=marked.stored_vectors * marked.spacing)
+
+    def total(self, term: Callable[[Array, Array], Array], t: Array) -> Array:
+        """Add a term over the features in the order that the C does."""
+        sums = np.zeros((len(t), len(self.vectors)), t.dtype)
+        for feature, coordinates in zip(t.T[:, :, None], self.stored_vectors.T, strict=True):
+            sums += term(feature, coordinates.astype(t.dtype))
+        return sums
+
+    def restored(self, stage: Scoring) -> KernelSum:
+        assert isinstance(stage, KernelSum)
+        vectors = np.array(dense(stage.vectors))
+        vectors[:, self.positions] = self.vectors / self.stretches + self.vector_origins
+        return KernelSum(self.weights, self.intercept, stage.kernel, vectors)
+
+    @property
+    def vector_origins(self) -> Array:
+        return self.origins
+
+
+@dataclass(frozen=True)
+class Bumps(Vectors):
+    """exp(-sum(|t - vector|**power))"""
+
+    kernel: Radial
+    family = "radial"
+
+    @property
+    def fine_step(self) -> float:
+        return finer(self.step, finest_radial(self.power))
+
+    def units(self, t: Array) -> Array:
+        return self.kernel(t, self.vectors)
+
+    def probes(self) -> Array:
+        return probes_among(self.vectors, self.power)
+
+    def in_floats(self) -> Units:
+        gain = self.spacing**self.power / 16  # the exponential is the 16th power of a short series
+
+        def run(t: Array) -> Array:
+            u = self.total(lambda x, z: np.abs(x - z) ** self.power, t) * gain
+            return np.asarray((24 / (24 + u * (24 + u * (12 + u * (4 + u))))) ** 16)
+
+        count = len(self.positions)
+        second = Op.FLOAT_MULTIPLY if self.power == 2 else Op.FLOAT_COMPARE
+        work = {Op.FLOAT_ADD: 2 * count + 4, Op.FLOAT_MULTIPLY: 9, Op.FLOAT_DIVIDE: 1}
+        return Units(run, {"gain": gain}, work | {second: work.get(second, 0) + count})
+
+    def in_integers(self) -> Units:
+        """distance * gain >> gain_shift counts the kernel's halvings, times 2**16."""
+        # A step can be no coarser than 8 halvings, or the final shift would pass 31.
+        halvings = min(self.fine_step**self.power / np.log(2), 8.0)
+        gain_shift = 14 - int(np.ceil(np.log2(halvings)))
+        gain, far = round(halvings * 2 ** (16 + gain_shift)), int(np.ceil(17 / halvings))
+        spacing = round(self.spacing / self.fine_step)
+
+        def run(t: Array) -> Array:
+            distance = self.total(lambda x, z: np.abs(x - z * spacing) ** self.power, t)
+            scaled = np.minimum(distance, far) * gain >> gain_shift
+            return np.asarray(half_power(scaled & 0xFFFF) >> (scaled >> 16))
+
+        count = len(self.positions)
+        work = {Op.ADD: 5 * count + 12, Op.MULTIPLY: count + 4, Op.MULTIPLY_64: 1}
+        constants = {"spacing": spacing, "far": far, "gain": gain, "gain_shift": gain_shift}
+        return Units(run, constants | {"halving": HALVING}, work, unit=2.0**-16, largest=2**16)
+
+
+@dataclass(frozen=True)
+class Powers(Vectors):
+    """(t @ vector + offset)**power"""
+
+    offsets: Array
+    family = "polynomial"
+    FINEST_STEP = 2.0**-20
+
+    @property
+    def fine_step(self) -> float:
+        return finer(self.step, self.FINEST_STEP, 4)
+
+    @property
+    def vector_origins(self) -> Array:
+        return np.zeros_like(self.origins)
+
+    def units(self, t: Array) -> Array:
+        return np.asarray((t @ self.vectors.T + self.offsets) ** self.power)
+
+    def probes(self) -> Array:
+        return probes_among(self.vectors - self.origins * self.stretches)
+
+    def in_floats(self) -> Units:
+        gain, offsets, count = self.spacing**2, floats(self.offsets), len(self.positions)
+        return Units(
+            lambda t: (self.total(np.multiply, t) * gain + offsets) ** self.power,
+            {"gain": gain},
+            {Op.FLOAT_ADD: count + 1, Op.FLOAT_MULTIPLY: count + self.power + 1},
+            {"offset": offsets},
+        )
+
+    def in_integers(self) -> Units:
+        """The base saturates at 2**bits, and its power is held as a share of that limit's."""
+        product_unit = self.fine_step * self.spacing
+        sums = np.abs(self.stored_vectors.astype(np.int64)).sum(axis=1) * float(LARGEST_FEATURE)
+        shift = shift_to_fit(float((sums + np.abs(self.offsets) / product_unit).max()))
+        base_unit = product_unit * 2**shift
+        usual = np.abs(self.probes() @ self.vectors.T + self.offsets).max()
+        # Headroom costs the power `degree` times as many bits.
+        bits = int(np.clip(np.ceil(np.log2(usual / base_unit) + 4 / self.power), 1, 30))
+        offsets = np.round(self.offsets / base_unit).astype(np.int32)
+
+        def run(t: Array) -> Array:
+            base = (self.total(lambda x, z: x * z >> shift, t) + offsets).clip(-(2**bits), 2**bits)
+            power = np.full_like(base, ROOM)
+            for _ in range(self.power):
+                power = power * base >> bits
+            return power
+
+        count, unit = len(self.positions), (base_unit * 2**bits) ** self.power / ROOM
+        work = {Op.ADD: 2 * count, Op.MULTIPLY: count, Op.MULTIPLY_64: self.power + 1}
+        constants = {"dot_shift": shift, "base_bits": bits}
+        return Units(run, constants, work, {"offset": offsets}, unit, ROOM)
+
+
+def finest_radial(power: int) -> float:
+    """Finer grids would leave 16-bit inputs too short a range to reach the kernel's tail."""
+    return 2.0 ** -(9 + power)
+
+
+def half_power(fractions: Array) -> Array:
+    """Return 2**-f, both times 2**16."""
+    series = np.zeros_like(fractions)
+    for coefficient in reversed(HALVING):
+        series = fractions * (coefficient - series) >> 16
+    return 65536 - series
+
+
+def to_vectors(stage: KernelSum, before: tuple[Stage, ...]) -> Vectors:
+    kernel, inputs = stage.kernel, inputs_after(before, stage.vectors.shape[1])
+    positions, stretches = inputs.used(kernel.stretches)
+    vectors, anchors = dense(stage.vectors)[:, positions] * stretches, inputs.anchors[positions]
+    finest = finest_radial(kernel.power) if isinstance(kernel, Radial) else Powers.FINEST_STEP
+    centers, step = grid(vectors, anchors * stretches, finest)
+    shared = positions, centers / stretches, stretches, stage.weights, stage.intercept, 1.0, None
+    if isinstance(kernel, Radial):
+        plain = replace(kernel, gamma=np.ones(len(positions)))
+        return Bumps(*shared, vectors - centers, step, None, kernel.power, plain)
+    assert isinstance(kernel, Polynomial)
+    step = max(finest, float(np.abs(vectors).max()) / LEVELS)
+    return Powers(*shared, vectors, step, None, kernel.degree, kernel.coef0 + vectors @ centers)
+
+
+@lower.register
+def lower_kernel_sum(stage: KernelSum, site: Site) -> Step:
+    if not stage.weights.any():
+        nothing = np.zeros((len(stage.intercept), stage.vectors.shape[1]))
+        return lower_affine(Affine(nothing, stage.intercept), site)
+    exact = to_vectors(stage, site.before)
+    t = exact.probes()
+    model, sizes = exact.prepared(site, t)
+    units = model.in_integers() if site.fixed else model.in_floats()
+    weights, vectors = model.stored_weights, model.stored_vectors
+    (width, count), tables = weights.shape, units.tables | {"vector": vectors, "weight": weights.T}
+    if site.fixed:
+        gain, term_unit = 1 / model.fine_step, units.unit * model.scale
+        sums = np.abs(weights.astype(np.int64)).sum(axis=1) * float(units.largest)
+        shift = shift_to_fit(float((sums + np.abs(model.intercept) / term_unit).max()))
+        intercept = np.round(model.intercept / (term_unit * 2**shift)).astype(np.int32)
+        unit, work = term_unit * 2**shift * sizes, {Op.MULTIPLY: width, Op.ADD: 2 * width}
+    else:  # Features come in the stored vectors' units, so that the inner loop converts no more.
+        gain, shift, intercept, unit = 1 / model.spacing, 0, floats(model.intercept), np.ones(1)
+        work = {Op.FLOAT_ADD: width, Op.FLOAT_MULTIPLY: width}
+        work |= {Op.TO_FLOAT: width + vectors.shape[1]} if model.bits else {}
+        tables |= {"size": floats(sizes)} if (sizes != 1).any() else {}
+    tables["intercept"] = in_order(intercept, model.intercept)
+
+    def run(t: Array) -> Array:
+        sums = np.tile(tables["intercept"].astype(t.dtype), (len(t), 1))
+        values = units.run(t) if site.fixed else units.run(t) * model.scale
+        for value, column in zip(values.T[:, :, None], weights.T, strict=True):
+            sums += value * column >> shift if site.fixed else value * column
+        return np.asarray(sums * tables.get("size", 1))
+
+    size = code(
+        f"{model.family}, {site.deployment.precision}",
+        several=width > 1,
+        absolute=model.power == 1,
+        wide=16 in (model.bits, model.vector_bits),
+        sized="size" in tables,
+        short=min(*vectors.shape, width if width > 1 else count) <= SHORT_LOOP,
+        long=shift > 31,
+    )
+    each = Cost(work=units.work) + Cost(work=work | {Op.STEP: 2 * (vectors.shape[1] + width + 2)})
+    constants = {"family": model.family, "power": model.power, "scale": model.scale, "shift": shift}
+    return Step(
+        template="kernels.c.jinja",
+        tables=tables,
+        constants=units.constants | constants,
+        cost=Cost(size, {op: count * times for op, times in each.work.items()}),
+        note=f"{count:,} vectors in {stores(vectors)}, weights in {stores(weights)}",
+        needs=site.wire(model.positions, model.origins, model.stretches * gain, t * gain),
+        run=run,
+        width=width,
+        dtype=site.dtype,
+        unit=unit,
+    )

@@ -1,0 +1,123 @@
+"""`Mixture` on a chip: templates/mixture.c.jinja.
+
+Each vector has a logit that is linear in the features, and a class's logits are merged one at a
+time by log(exp(a) + exp(b)) = max(a, b) + log(1 + exp(-|a - b|)). Nothing can underflow.
+"""
+
+from dataclasses import replace
+from functools import partial, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from leanmargin._data.arrays import Array
+from leanmargin._device.chips import Cost, Op, code
+from leanmargin._device.kernels import finest_radial
+from leanmargin._device.layout import finer, grid, inputs_after, probes_among
+from leanmargin._device.rounding import first_close, stored
+from leanmargin._device.steps import (
+    LARGEST_INPUT,
+    ROOM,
+    SHORT_LOOP,
+    Site,
+    Step,
+    floats,
+    indices,
+    lower,
+    shift_to_fit,
+    stores,
+)
+from leanmargin._model.mixture import Mixture
+
+FINEST_UNIT = 2.0**-12  # of a logit, which keeps the table of gains within 16 bits
+TABLE_STEP, TABLE_END = 0.25, 8.0  # interpolation errs by 0.004 at most, and the rest is 0.0003
+FAR = 16.0  # in floats, a logit this much lower adds nothing
+
+
+class _Rounded(NamedTuple):
+    mixture: Mixture
+    bits: int | None
+
+    def scores(self, t: Array) -> Array:
+        return self.mixture.apply(t)
+
+
+@lower.register
+def lower_mixture(stage: Mixture, site: Site) -> Step:
+    inputs = inputs_after(site.before, len(stage.gamma))
+    positions, stretches = inputs.used(np.sqrt(stage.gamma))
+    vectors = stage.vectors[:, positions] * np.sqrt(stage.gamma[positions])
+    centers, step = grid(vectors, inputs.anchors[positions] * stretches, finest_radial(2))
+    exact = replace(stage, vectors=vectors - centers, gamma=np.ones(len(positions)))
+    t, spacings = probes_among(exact.vectors), {8: step, 16: finer(step, finest_radial(2))}
+
+    def rounded(bits: int) -> _Rounded:
+        vectors = stored(exact.vectors, spacings[bits], bits) * spacings[bits]
+        return _Rounded(replace(exact, vectors=vectors), bits)
+
+    found = _Rounded(exact, None)
+    if site.deployment.precision != "float32":
+        found = (
+            rounded(site.bits) if site.bits else first_close((8, 16), rounded, found, t, site.head)
+        )
+    (model, bits), spacing = found, spacings[found.bits] if found.bits else 1.0
+    vectors, biases = stored(model.vectors, spacing, bits), model.linear_form()[1]
+    ends = indices(np.cumsum(np.bincount(stage.owners)))
+    tables, (count, length) = {"vector": vectors, "end": ends}, vectors.shape
+    if site.fixed:
+        gain, product_unit = 1 / spacings[16], 2 * spacings[16] * spacing
+        biases = np.maximum(biases, biases.max() - ROOM * product_unit)
+        biases -= biases.max()
+        sums = np.abs(vectors.astype(np.int64)).sum(axis=1) * float(LARGEST_INPUT)
+        shift = shift_to_fit(float((sums - biases / product_unit).max()), ROOM // 2)
+        drop = shift_to_fit(FINEST_UNIT / (product_unit * 2**shift), 1)
+        unit = product_unit * 2 ** (shift + drop)
+        table_shift = max(0, round(np.log2(TABLE_STEP / unit)))
+        gaps = np.arange(int(TABLE_END / (unit * 2**table_shift)) + 2) * unit * 2**table_shift
+        tables["bias"] = np.round(biases / (product_unit * 2**shift)).astype(np.int32)
+        tables["gain"] = np.round(np.log1p(np.exp(-gaps)) / unit).astype(np.int16)
+        merge = partial(_merge_integers, tables["gain"], table_shift)
+        constants: dict[str, float] = {"shift": shift, "drop": drop, "table_shift": table_shift}
+        work = {Op.MULTIPLY: vectors.size + count, Op.ADD: vectors.size + 16 * count}
+    else:
+        gain, unit, shift, drop = 2 * spacing, 1.0, 0, 0
+        tables["bias"] = floats(np.maximum(biases, -1e30))
+        merge, constants = partial(_merge_floats), {"far": FAR}
+        work = dict.fromkeys((Op.FLOAT_ADD, Op.FLOAT_MULTIPLY), vectors.size + 12 * count)
+        work |= {Op.FLOAT_DIVIDE: count, Op.FLOAT_COMPARE: 2 * count}
+        work |= {Op.TO_FLOAT: vectors.size} if bits else {}
+
+    def run(t: Array) -> Array:
+        logits = np.tile(tables["bias"].astype(t.dtype)[:, None], len(t))
+        for feature, column in zip(t.T, vectors.T[:, :, None], strict=True):
+            logits += feature * column >> shift if site.fixed else feature * column
+        parts = np.split(logits >> drop if site.fixed else logits, ends[:-1])
+        sums = np.stack([reduce(merge, part) for part in parts])
+        return np.asarray((sums[1:] - sums[0] if len(sums) == 2 else sums - reduce(merge, sums)).T)
+
+    family = f"mixture, {site.deployment.precision}"
+    size = code(family, several=len(ends) > 2, wide=bits == 16, short=length <= SHORT_LOOP)
+    return Step(
+        template="mixture.c.jinja",
+        tables=tables,
+        constants=constants,
+        cost=Cost(size, work | {Op.STEP: 2 * (vectors.size + 3 * count)}),
+        note=f"{count:,} vectors in {stores(vectors)}",
+        needs=site.wire(positions, centers / stretches, stretches * gain, t * gain, narrow=True),
+        run=run,
+        width=1 if len(ends) == 2 else len(ends),
+        dtype=site.dtype,
+        unit=unit,
+    )
+
+
+def _merge_integers(gains: Array, shift: int, a: Array, b: Array) -> Array:
+    gap, last = np.abs(a - b), len(gains) - 1
+    entry = np.minimum(gap >> shift, last - 1)
+    gain = gains[entry] - ((gains[entry] - gains[entry + 1]) * (gap % 2**shift) >> shift)
+    return np.asarray(np.maximum(a, b) + np.where(gap >> shift < last, gain, 0))
+
+
+def _merge_floats(a: Array, b: Array) -> Array:
+    """The C's series is within 1e-5 of this."""
+    return np.asarray(np.logaddexp(a, b))

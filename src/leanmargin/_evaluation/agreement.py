@@ -1,0 +1,88 @@
+"""How often an export gives Python's answer on a table's rows."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from leanmargin._data.arrays import Array
+from leanmargin._data.notices import counted
+from leanmargin._device.program import Program
+from leanmargin._estimators.pipelines import to_predictor
+from leanmargin._evaluation.applying import apply_model
+from leanmargin._evaluation.feedback import warn
+from leanmargin._model.encoding import unnamed
+from leanmargin._model.head import Output
+from leanmargin.tables._reading import Table
+
+LEAST_AGREEMENT = 0.99
+VALUE_TOLERANCE = 0.02  # of the predictions' deviation: a closer value counts as agreeing
+
+
+def compare(model: BaseEstimator, table: Table, export: Program | bytes) -> dict[str, float]:
+    """Run a header's arithmetic or an ONNX graph on the table, and warn of poor agreement."""
+    predictor, program = to_predictor(model), export if isinstance(export, Program) else None
+    run = _onnx_runner(export) if isinstance(export, bytes) else _c_runner(export)
+    counts: Counter[str] = Counter()
+    names = [entry.name for entry in predictor.encoding.inputs]
+    is_named = names != unnamed(len(names)) or set(names) <= set(table.names)
+    for answers in apply_model(model, table):
+        X = predictor.encoding.raw_rows(answers.rows if is_named else answers.rows[table.names])
+        wanted = predictor.answers(X)
+        counts.update(rows=len(X), agreeing=_same(run(X), wanted, predictor.head.output))
+        if program and program.fixed and not program.front:
+            counts.update(saturated=int(program.saturates(X).sum()))
+            from_counts = _answers(program, program.counts(X), raw=True)
+            counts.update(raw=_same(from_counts, wanted, predictor.head.output))
+    if not counts["rows"]:
+        raise ValueError("The table has no rows to compare on.")
+    if saturated := counts["saturated"]:
+        warn(f"In {counted(saturated, 'row')}, a value is beyond its 16-bit input's range.")
+    agreement = counts["agreeing"] / counts["rows"]
+    if agreement < LEAST_AGREEMENT:
+        remedy = "Try --precision float32." if program and program.precision != "float32" else ""
+        warn(f"The export agrees with Python on only {agreement:.1%} of the rows. {remedy}".strip())
+    found = {"rows": counts["rows"], "agreeing_rows": counts["agreeing"], "agreement": agreement}
+    if "raw" in counts:
+        found["raw_agreement"] = counts["raw"] / counts["rows"]
+        if found["raw_agreement"] < LEAST_AGREEMENT <= agreement:
+            warn(
+                f"Rounded to whole counts for predict_raw, only {found['raw_agreement']:.1%} of "
+                f"the rows get Python's answer. If you call it, set --input-scale."
+            )
+    return found
+
+
+def _same(given: Array, wanted: Array, output: Output) -> int:
+    given = given.reshape(wanted.shape)
+    if output is Output.VALUE:
+        same = np.isclose(given, wanted, rtol=1e-5, atol=VALUE_TOLERANCE * wanted.std(axis=0))
+    else:
+        same = given == wanted
+    return int(same.reshape(len(wanted), -1).all(axis=1).sum())
+
+
+def _c_runner(program: Program) -> Callable[[Array], Array]:
+    return lambda rows: _answers(program, program.inputs(rows), raw=False)
+
+
+def _answers(program: Program, x: Array, raw: bool) -> Array:
+    """Return what the C gives, as Python would say it."""
+    head, answers = program.predictor.head, program.predict(x, raw)
+    if head.output is Output.VALUE:
+        return np.asarray(answers * program.score_unit)
+    if head.output is Output.NOVELTY:
+        return np.where(answers < 0, -1, 1)
+    if head.output is Output.LABELS:
+        return answers
+    assert head.classes is not None
+    return np.array([*head.classes.tolist(), head.unknown_label], object)[np.maximum(answers, -1)]
+
+
+def _onnx_runner(content: bytes) -> Callable[[Array], Array]:
+    from onnx.reference import ReferenceEvaluator  # optional, and slow to import
+
+    evaluator: Any = ReferenceEvaluator(content)
+    return lambda rows: np.asarray(evaluator.run(None, {"X": rows.astype(np.float32)})[0])

@@ -1,0 +1,78 @@
+"""Predictors of any shape, made up rather than fitted. A benchmark uses them too."""
+
+import numpy as np
+
+from leanmargin._model.curves import Curves
+from leanmargin._model.encoding import Encoding, Feature, Input, Reading
+from leanmargin._model.head import Head, Output
+from leanmargin._model.kernels import make_kernel
+from leanmargin._model.mixture import Mixture
+from leanmargin._model.predictor import Predictor
+from leanmargin._model.rescaling import Exponential, UnitLength
+from leanmargin._model.scoring import Affine, KernelSum
+
+KERNELS = ("linear", "rbf", "poly", "laplacian")
+KINDS = (*KERNELS, "mixture")
+
+
+def synthetic(rng, kind, n, n_vectors, n_scores, extras=(False,) * 5, output=Output.CLASS, via=""):
+    """Rows are standard normal, with n + 2 columns. `via` names further stages."""
+    routed, filled, clipped, categories, absences = map(bool, extras)
+    settings = {"fill": 0.3} if filled else {}
+    settings |= {"low": -3.0, "high": 3.0} if clipped else {}
+    settings |= {"is_scaled": bool(via)}
+    features = [Feature(j + routed, center=rng.normal(), **settings) for j in range(n)]
+    stand_in = [None, None, settings.get("fill") and 1.0]
+    features += [
+        Feature(n + 1, Reading.CATEGORY, c, fill=stand_in[c]) for c in range(3 * categories)
+    ]
+    features += [Feature(j, Reading.ABSENCE) for j in range(2 * absences)]
+    inputs, width = tuple(Input(f"c{j}") for j in range(n + 2)), len(features)
+    stages = [Encoding(inputs, tuple(features))]
+    if "curves" in via:
+        columns = np.arange(0, n, 2)
+        knots = [
+            np.linspace(-3, 3, k) + rng.random(k) / k for k in rng.integers(2, 20, len(columns))
+        ]
+        values = tuple(np.tanh(own) + 0.3 * rng.normal(size=len(own)) for own in knots)
+        stages.append(Curves(columns, tuple(knots), values))
+    stages += [UnitLength(norm) for norm in ("l1", "l2", "max") if norm in via]
+    if "projection" in via:
+        weights = rng.normal(size=(max(2, width // 2), width)) / width**0.5
+        stages.append(Affine(weights, rng.normal(size=len(weights)) / 4))
+        width = len(weights)
+
+    model = Affine(rng.normal(size=(n_scores, width)), rng.normal(size=n_scores))
+    gamma = np.full(width, 1 / width)
+    if kind == "mixture":
+        owners = np.sort(np.arange(max(2, n_scores, n_vectors)) % max(2, n_scores))
+        vectors, log_weights = rng.normal(size=(len(owners), width)), rng.normal(size=len(owners))
+        model = Mixture(vectors, log_weights / 2, owners, 2 * gamma)
+    elif kind != "linear":
+        weights, vectors = (rng.normal(size=s) for s in [(n_scores, n_vectors), (n_vectors, width)])
+        model = KernelSum(weights, model.intercept, make_kernel(kind, gamma), vectors)
+    classes = None if output is Output.VALUE else np.arange(max(2, n_scores))
+    return Predictor((*stages, model, *[Exponential(1.0)] * ("exp" in via)), Head(output, classes))
+
+
+def any_shape(rng, kind, plain=False):
+    """Return a predictor of a random size, with random extras and stages, and those choices."""
+    shape = [int(rng.choice(s)) for s in ([1, 3, 5, 16, 70], [2, 5, 9, 90], [1, 1, 3, 26])]
+    extras, output = rng.random(5) < 0.25, Output.CLASS
+    chances = {"curves": 0.25, "projection": 0.3, rng.choice(["l1", "l2", "max"]): 0.1}
+    via = "" if plain else " ".join(name for name, p in chances.items() if rng.random() < p)
+    if not plain and kind != "mixture" and rng.random() < 0.3:
+        output = Output(rng.choice(["value", "value", "labels"]))
+        via += " exp" * (output is Output.VALUE and kind != "poly" and rng.random() < 0.4)
+    extras[4] &= shape[0] > 1
+    return synthetic(rng, kind, *shape, extras, output, via), shape, extras.any() or via
+
+
+def call_of(program, raw=False):
+    """Return a C expression for `link` that calls the predict function, and keeps its answer."""
+    call, output = f"model_predict{'_raw' * raw}(x", program.predictor.head.output
+    if output is Output.LABELS or (output is Output.VALUE and program.last.width > 1):
+        return f"({call}, *(void **)x), 0)"
+    if output is Output.VALUE:  # as bits, since converting it would link a routine
+        return f"((union {{ __typeof__({call})) value; int bits; }}){{{call})}}).bits"
+    return f"{call})"

@@ -6,8 +6,8 @@ from sklearn.datasets import load_iris, make_moons
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from leanmargin import MCMClassifier
-from leanmargin.plots import plot_boundary, plot_margins, plot_size_curve
+from leanmargin import AutoMCMClassifier, MCMClassifier, explain
+from leanmargin.plots import plot_boundary, plot_curves, plot_margins, plot_size_curve
 
 X, y = make_moons(200, noise=0.2, random_state=0)
 
@@ -54,3 +54,41 @@ def test_size_curve_shows_what_the_fit_tried(ax):
     assert kept.get_xdata()[0] == model.n_vectors_
     with pytest.raises(ValueError, match='n_vectors="auto"'):
         plot_size_curve(MCMClassifier("linear").fit(X, y), ax=ax)
+
+
+@pytest.fixture(scope="module")
+def automatic():
+    rows = pd.DataFrame({"cost": np.exp(X[:, 0]) * 100, "size": X[:, 1]})
+    model = AutoMCMClassifier(n_vectors=4, owned=True, projection=False, curves=True, noise=0.1)
+    return model.fit(rows, y), rows
+
+
+def test_owned_vectors_have_a_boundary_and_margins_without_a_band(automatic, ax):
+    model, rows = automatic
+    contours, *_, vectors = plot_boundary(model, rows, y, ax=ax).collections
+    assert contours.levels.tolist() == [0]
+    assert len(vectors.get_offsets()) == model.n_vectors_
+    assert len(plot_margins(model, rows, y, ax=Figure().subplots()).lines) == 1
+
+
+def test_curves_are_drawn_in_their_columns_units(automatic, ax):
+    model, rows = automatic
+    assert plot_curves(model, ax=ax) is ax
+    names = [panel.get_title() for panel in ax.child_axes]
+    assert names == rows.columns[np.argsort(-model.feature_importances_)].tolist()
+    knots, values = ax.child_axes[names.index("cost")].lines[0].get_data()
+    encoding, curves, _ = model.predictor_.stages
+    curved = curves.apply(encoding.apply(rows.to_numpy()))
+    np.testing.assert_allclose(np.interp(rows["cost"], knots, values), curved[:, 0], atol=1e-9)
+    with pytest.raises(ValueError, match="'weight' has no curve"):
+        plot_curves(model, ["weight"], ax=ax)
+    with pytest.raises(ValueError, match="curves=True"):
+        plot_curves(MCMClassifier("linear").fit(X, y), ax=ax)
+
+
+def test_an_explanations_bars_lead_from_the_baseline_to_the_score(automatic, ax):
+    why = explain(*automatic)
+    assert why.plot(3, ax=ax) is ax
+    first, last = ax.patches
+    assert first.get_x() == pytest.approx(why.baseline)
+    assert last.get_x() + last.get_width() == pytest.approx(why.scores[3])

@@ -8,6 +8,7 @@ from leanmargin._estimators.novelty import MCMNoveltyDetector
 from leanmargin._estimators.regressor import MCMRegressor
 from leanmargin._estimators.search import MCMClassifierCV
 from leanmargin._estimators.selector import MCMFeatureSelector
+from leanmargin._explanation import explain
 from leanmargin.storage import load, save
 
 __version__ = "0.2.0"
@@ -22,6 +23,7 @@ __all__ = [
     "MCMForecaster",
     "MCMNoveltyDetector",
     "MCMRegressor",
+    "explain",
     "load",
     "save",
 ]

@@ -1,9 +1,10 @@
 """The plots that scikit-learn lacks.
 
-Each takes a fitted MCMClassifier, or a Pipeline that ends in one, draws on `ax` (by default,
-pyplot's current axis) and returns the axis. `plot_size_curve` also takes an MCMRegressor.
+Each takes a fitted estimator, or a Pipeline that ends in one, draws on `ax` (by default, pyplot's
+current axis) and returns the axis. A notebook would draw a returned figure a second time.
 """
 
+from contextlib import suppress
 from typing import Any
 
 import matplotlib as mpl
@@ -12,26 +13,37 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from leanmargin._data.arrays import Array
+from leanmargin._drawing import current_axis, literal
+from leanmargin._estimators.pipelines import to_predictor
+from leanmargin._estimators.wrappers import final_estimator, fitted_steps
+from leanmargin._model.curves import Curves
+from leanmargin._model.landmarks import vector_rows
+from leanmargin._model.merging import UnexportableError
+from leanmargin._model.scoring import Affine, KernelSum
 
-__all__ = ["plot_boundary", "plot_margins", "plot_size_curve"]
+__all__ = ["plot_boundary", "plot_curves", "plot_margins", "plot_size_curve"]
 
 GRID = 300
 MAX_POINTS = 3_000
 MAX_NAMED_CLASSES = 10
+MAX_PANELS = 9
 
 
-def plot_boundary(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+def plot_boundary(
+    model: BaseEstimator, X: ArrayLike, y: ArrayLike, *, ax: Axes | None = None
+) -> Axes:
     """Draw two features' rows, the region of each class, and the vectors, all in X's units."""
     points, labels = np.asarray(X, dtype=np.float64), np.asarray(y)
     if points.ndim != 2 or points.shape[1] != 2:
         raise ValueError(f"A boundary is drawn for two features, and X has shape {points.shape}.")
-    classifier, ax = _single_label(model), _axis(ax)
-    vectors = _vectors_in_input_units(model, classifier)
+    classifier, ax = _single_label(model), current_axis(ax)
+    vectors = _vectors_in_input_units(model)
     across, up = np.meshgrid(*(_span(values) for values in np.vstack([points, vectors]).T))
     grid: Any = np.column_stack([across.ravel(), up.ravel()])
     if isinstance(X, pd.DataFrame):
@@ -41,15 +53,17 @@ def plot_boundary(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes
 
     classes = classifier.classes_
     colors = _colors(len(classes))
-    regions = np.searchsorted(classes, model.predict(grid)).reshape(across.shape)
+    regions = pd.Index(classes).get_indexer(model.predict(grid)).reshape(across.shape)
     palette = ListedColormap(colors)
     extent = (across.min(), across.max(), up.min(), up.max())
     shading: dict[str, Any] = {"vmin": -0.5, "vmax": len(classes) - 0.5, "alpha": 0.15}
-    ax.imshow(regions, palette, extent=extent, origin="lower", aspect="auto", **shading)
+    known = np.ma.masked_less(regions, 0)  # what a guard calls unknown stays white
+    ax.imshow(known, palette, extent=extent, origin="lower", aspect="auto", **shading)
     if len(classes) == 2 and np.ptp(regions):
         scores = model.decision_function(grid).reshape(across.shape)
-        styles = ["dotted", "solid", "dotted"]
-        ax.contour(across, up, scores, [-1, 0, 1], colors="0.25", linewidths=1, linestyles=styles)
+        levels = [-1, 0, 1] if _has_band(classifier) else [0]
+        styles = ["dotted" if level else "solid" for level in levels]
+        ax.contour(across, up, scores, levels, colors="0.25", linewidths=1, linestyles=styles)
 
     shown = np.random.default_rng(0).permutation(len(points))[:MAX_POINTS]
     for label, color in zip(classes, colors, strict=True):
@@ -63,21 +77,26 @@ def plot_boundary(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes
     return ax
 
 
-def plot_margins(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+def plot_margins(
+    model: BaseEstimator, X: ArrayLike, y: ArrayLike, *, ax: Axes | None = None
+) -> Axes:
     """Draw a histogram of the margins, with the band from 1 to h that the fit presses them into.
 
-    A row's margin is its score for its own class.
+    A row's margin is its score for its own class. Owned vectors give log odds, which have no such
+    band: there it is the lead of the row's own class over the strongest other.
     """
-    classifier, ax = _single_label(model), _axis(ax)
+    classifier, ax = _single_label(model), current_axis(ax)
     classes, labels = classifier.classes_, np.asarray(y)
     if not np.isin(labels, classes).all():
         raise ValueError(f"y holds labels that the model lacks. It knows {classes.tolist()}.")
     truth, scores = np.searchsorted(classes, labels), model.decision_function(X)
     margins = (2 * truth - 1) * scores if scores.ndim == 1 else scores[np.arange(len(truth)), truth]
-    h = float(np.max(getattr(classifier, "h_", max(1, margins.max()))))
+    has_band = _has_band(classifier)
+    if not has_band and scores.ndim == 2:
+        margins -= np.where(truth[:, None] == range(len(classes)), -np.inf, scores).max(axis=1)
+    h = float(np.max(getattr(classifier, "h_", max(1, margins.max())))) if has_band else 0.0
     edges = np.linspace(min(margins.min(), 0) - 0.05, max(margins.max(), h) + 0.05, 41).tolist()
 
-    ax.axvspan(1, h, color="0.92", zorder=0)
     if len(classes) <= MAX_NAMED_CLASSES:
         parts = [margins[truth == index] for index in range(len(classes))]
         names = [literal(label) for label in classes]
@@ -85,20 +104,23 @@ def plot_margins(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     else:
         ax.hist(margins, edges)
     ax.axvline(0, color="0.25", linewidth=1)
-    ax.axvline(1, color="0.25", linewidth=1, linestyle="dotted", label="margin 1")
-    ax.axvline(h, color="0.25", linewidth=1, linestyle="dashed", label=f"h = {h:.3g}")
+    if has_band:
+        ax.axvspan(1, h, color="0.92", zorder=0)
+        ax.axvline(1, color="0.25", linewidth=1, linestyle="dotted", label="margin 1")
+        ax.axvline(h, color="0.25", linewidth=1, linestyle="dashed", label=f"h = {h:.3g}")
     ax.set(xlabel="Margin (negative is the wrong side)", ylabel="Rows")
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.legend()
+    if has_band or len(classes) <= MAX_NAMED_CLASSES:
+        ax.legend()
     return ax
 
 
-def plot_size_curve(model: Any, *, ax: Axes | None = None) -> Axes:
+def plot_size_curve(model: BaseEstimator, *, ax: Axes | None = None) -> Axes:
     """Draw held-out accuracy or R², with one standard error, at each size that "auto" tried."""
-    classifier = _classifier(model)
+    classifier = _estimator(model)
     if not hasattr(classifier, "size_curve_"):
         raise ValueError('This model tried no sizes. Fit a kernel model with n_vectors="auto".')
-    ax, curve = _axis(ax), classifier.size_curve_
+    ax, curve = current_axis(ax), classifier.size_curve_
     measure, title = ("r2", "R²") if "r2" in curve else ("accuracy", "accuracy")
     sizes, figure, error = curve["n_vectors"], curve[measure], curve[f"{measure}_error"]
     ax.fill_between(sizes, figure - error, np.minimum(figure + error, 1), alpha=0.2, lw=0)
@@ -114,35 +136,92 @@ def plot_size_curve(model: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _classifier(model: Any) -> Any:
-    check_is_fitted(model)
-    last = model[-1] if isinstance(model, Pipeline) else model
-    return getattr(last, "best_estimator_", getattr(last, "estimator_", last))
+def plot_curves(
+    model: BaseEstimator, columns: list[str] | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Draw an automatic model's learned curves, each in a panel and in its column's units.
+
+    Where a curve is steep the model tells values apart, and where it is flat it does not.
+
+    Parameters
+    ----------
+    columns : list of str, optional
+        By default, the nine most important that have a curve.
+    ax : Axes, optional
+        The panels take its place, as its `child_axes`.
+    """
+    curves = _curves(model)
+    if not curves:
+        raise ValueError("This model has no curves. Fit an automatic estimator with curves=True.")
+    if absent := [name for name in columns or () if name not in curves]:
+        raise ValueError(f"{absent[0]!r} has no curve. These have: {', '.join(curves)}.")
+    names, ax = columns or list(curves)[:MAX_PANELS], current_axis(ax)
+    across = int(np.ceil(np.sqrt(len(names))))
+    down = -(-len(names) // across)
+    ax.set_axis_off()
+    for position, name in enumerate(names):
+        row, place = divmod(position, across)
+        corner = (place + 0.04) / across, 1 - (row + 0.84) / down
+        panel = ax.inset_axes((*corner, 0.88 / across, 0.66 / down))
+        knots, values = curves[name]
+        panel.plot(knots, values, marker="o" if len(knots) <= 20 else None, markersize=3, lw=1.2)
+        panel.set_title(literal(name), fontsize="medium", pad=3)
+        panel.set_yticks([])
+        panel.tick_params(labelsize="small")
+        if knots.dtype.kind == "f":
+            panel.locator_params(axis="x", nbins=4)
+        else:
+            panel.set_xticks(knots[[0, -1]], knots[[0, -1]].astype("datetime64[D]").astype(str))
+    return ax
 
 
-def _single_label(model: Any) -> Any:
-    classifier = _classifier(model)
+def _curves(model: BaseEstimator) -> dict[str, tuple[Array, Array]]:
+    """Return the knots and values of each column's curve, the most important first."""
+    last, predictor = final_estimator(model), to_predictor(model).without_window()
+    if not isinstance(predictor.stages[1], Curves):  # after a PCA, the columns are the estimator's
+        predictor = to_predictor(last)
+    if not isinstance(stage := predictor.stages[1], Curves):
+        return {}
+    encoding, own = predictor.encoding, to_predictor(last).encoding
+    importances = last.feature_importances_[own.arrays["column"][stage.columns]]
+    curves = {}
+    for index in np.argsort(-importances, kind="stable"):
+        feature = encoding.features[stage.columns[index]]
+        entry, knots = encoding.inputs[feature.column], stage.knots[index]
+        if entry.categories is None:
+            readings = knots / feature.factor + feature.center
+            curves[entry.name] = entry.decode(readings), stage.values[index]
+    return curves
+
+
+def _has_band(classifier: Any) -> bool:
+    """Tell whether the scores are those that the linear program keeps from 1 to h."""
+    return isinstance(classifier.predictor_.stages[-1], Affine | KernelSum)
+
+
+def _estimator(model: BaseEstimator) -> Any:
+    check_is_fitted(last := final_estimator(model))
+    return last
+
+
+def _single_label(model: BaseEstimator) -> Any:
+    classifier = _estimator(model)
     if not hasattr(classifier, "classes_") or getattr(classifier, "multilabel_", False):
         raise ValueError("This plot needs a classifier with one class for each row.")
     return classifier
 
 
-def _vectors_in_input_units(model: Any, classifier: Any) -> Array:
+def _vectors_in_input_units(model: BaseEstimator) -> Array:
+    *steps, classifier = fitted_steps(model)
     if not hasattr(classifier, "vectors_") or not classifier.n_vectors_:
         return np.zeros((0, 2))
+    with suppress(UnexportableError):
+        return vector_rows(to_predictor(model))
     vectors = classifier.vectors_
-    for _, step in reversed(model.steps[:-1] if isinstance(model, Pipeline) else []):
-        if step not in (None, "passthrough") and not isinstance(step, SimpleImputer):
+    for step in reversed(steps):
+        if not isinstance(step, SimpleImputer):
             vectors = step.inverse_transform(vectors)
     return np.asarray(vectors, dtype=np.float64)
-
-
-def _axis(ax: Axes | None) -> Axes:
-    if ax is not None:
-        return ax
-    from matplotlib import pyplot  # importing it picks a backend, which a given axis does not need
-
-    return pyplot.gca()
 
 
 def _span(values: Array) -> Array:
@@ -154,9 +233,3 @@ def _span(values: Array) -> Array:
 def _colors(count: int) -> list[Any]:
     palette = mpl.colormaps["tab10" if count <= 10 else "tab20"]
     return [palette(index % palette.N) for index in range(count)]
-
-
-def literal(text: Any) -> str:
-    """Matplotlib reads $...$ as mathematics, and hides a label that starts with an underscore."""
-    shown = "".join(c if c.isprintable() else " " for c in str(text)[:40]).replace("$", r"\$")
-    return f" {shown}" if shown.startswith("_") else shown

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from leanmargin._data.arrays import Array, Matrix, dense
 from leanmargin._model.additive import through
 from leanmargin._model.curves import Curves
-from leanmargin._model.encoding import Encoding, Reading, gathered
+from leanmargin._model.encoding import Encoding, Reading
 from leanmargin._model.guard import Guard
 from leanmargin._model.kernels import Laplacian, Precomputed
 from leanmargin._model.mixture import Mixture
@@ -25,14 +25,15 @@ def vector_rows(predictor: Predictor) -> Array:
 def typical_row(predictor: Predictor) -> Array:
     """Return a raw row from the midst of the data.
 
-    A number is its scaler's centre, or else its imputer's fill. A category is its imputer's, or
-    the commoner of two. Where no step knows of one, it comes from the mean of the vectors.
+    A number is its scaler's centre, or else its imputer's fill, or else the vectors' mean, or 0.
+    A category is the commonest or its imputer's, or else none at all.
     """
     encoding, points = predictor.encoding, _vector_features(predictor)
-    middle, is_known = _centers(encoding)
+    row, is_told = _remembered_row(encoding)
     if len(points):
-        middle = np.where(is_known, middle, points.mean(axis=0))
-    return np.asarray(encoding.nearest_rows(middle[None])[0])
+        middle = encoding.nearest_rows(points.mean(axis=0)[None])[0]
+        row = np.where(is_told | np.isnan(middle), row, middle)
+    return row
 
 
 def vector_distances(predictor: Predictor, rows: Matrix) -> Array:
@@ -60,22 +61,30 @@ def _split(predictor: Predictor) -> tuple[tuple[Stage, ...], Holder | None]:
     return stages, None
 
 
-def _centers(encoding: Encoding) -> tuple[Array, Array]:
-    """Return the typical value of each feature, and whether a step has told it."""
-    field = encoding.arrays
-    is_number, fills = field["reading"] == Reading.NUMBER, field["fill"]
-    is_centred = is_number & gathered(encoding.features, "is_scaled") & (field["center"] != 0)
-    readings = np.where(is_centred, field["center"], np.nan_to_num(fills))
-    is_pair = np.array([len(entry.codes) == 2 for entry in encoding.inputs])[field["column"]]
-    is_pair &= np.bincount(field["column"])[field["column"]] == 1
-    has_fill = np.isin(field["column"], field["column"][~np.isnan(fills)])
-    return (readings - field["center"]) * field["factor"], is_centred | has_fill | is_pair
+def _remembered_row(encoding: Encoding) -> tuple[Array, Array]:
+    """Return each column's typical value as far as the steps tell it, and whether they do."""
+    row = np.full(len(encoding.inputs), np.nan)
+    for feature in encoding.features:
+        if feature.reading is Reading.CATEGORY and feature.fill:
+            row[feature.column] = feature.code
+        elif feature.reading is Reading.NUMBER and (feature.center or feature.is_scaled):
+            row[feature.column] = feature.center
+        elif feature.reading is Reading.NUMBER and feature.fill is not None:
+            row[feature.column] = feature.fill
+    is_told = ~np.isnan(row)
+    for column, entry in enumerate(encoding.inputs):
+        if entry.categories is not None and not is_told[column]:
+            known = getattr(entry.categories, "commonest", None)
+            known = known or getattr(entry.categories, "baseline", None)
+            codes = {name: code for code, name in entry.codes.items()}
+            row[column], is_told[column] = codes.get(known or "", -1), True
+    return np.nan_to_num(row), is_told
 
 
 def _vector_features(predictor: Predictor) -> Array:
     """Take the vectors back through each stage. What one ignores keeps its typical value."""
     before, stage = _split(predictor)
-    middles = [_centers(predictor.encoding)[0][None]]
+    middles = [predictor.encoding.apply(_remembered_row(predictor.encoding)[0][None])]
     if stage is None:
         return middles[0][:0]
     for earlier in before:

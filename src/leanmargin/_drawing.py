@@ -1,0 +1,55 @@
+"""What the plots share, and the picture of an explanation."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from leanmargin._data.arrays import Array
+
+MOST_BARS = 10
+
+
+def current_axis(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot  # importing it picks a backend, which a given axis does not need
+
+    return pyplot.gca()
+
+
+def literal(text: Any) -> str:
+    """Matplotlib reads $...$ as mathematics, and hides a label that starts with an underscore."""
+    shown = "".join(c if c.isprintable() else " " for c in str(text)[:40]).replace("$", r"\$")
+    return f" {shown}" if shown.startswith("_") else shown
+
+
+def draw_shares(
+    row: pd.Series, shares: Array, baseline: float, title: str, ax: Axes | None
+) -> Axes:
+    """Draw a bar for each of the largest shares, starting where the one above it ends."""
+    order = np.argsort(-np.abs(shares), kind="stable")
+    shown = order if len(order) <= MOST_BARS else order[: MOST_BARS - 1]
+    labels = [f"{literal(row.index[j])} = {literal(_cell(row.iloc[j]))}" for j in shown]
+    steps = shares[shown]
+    if rest := len(order) - len(shown):
+        labels.append(f"{rest:,} other columns")
+        steps = np.append(steps, shares.sum() - steps.sum())
+    ends, ax = baseline + steps.cumsum(), current_axis(ax)
+    colors = np.where(steps > 0, "tab:orange", "tab:blue")
+    bars = ax.barh(range(len(steps)), steps, 0.7, ends - steps, color=colors, tick_label=labels)
+    ax.bar_label(bars, [f"{step:+.3g}" for step in steps], padding=3, fontsize="small")
+    for level, name, style in (baseline, "baseline", "dotted"), (ends[-1], "this row", "dashed"):
+        ax.axvline(level, color="0.25", lw=1, linestyle=style, label=f"{name}: {level:.3g}")
+    ax.use_sticky_edges = False
+    ax.margins(x=0.15)
+    ax.set(xlabel=literal(title), ylim=(len(steps) - 0.4, -1.4))
+    ax.legend(loc="upper center", ncols=2, fontsize="small", framealpha=1)
+    return ax
+
+
+def _cell(value: Any) -> str:
+    if pd.isna(value):
+        return "?"
+    return f"{value:.6g}" if isinstance(value, float) else str(value).removesuffix(" 00:00:00")

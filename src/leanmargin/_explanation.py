@@ -35,7 +35,7 @@ class Explanation:
     baseline : float or ndarray of shape (n_scores,)
         The mean score of `baseline_rows`.
     baseline_rows, rows : DataFrame
-        As the model reads them. A category that it does not know is missing.
+        As the model reads them. A category that it does not know is "(other)".
     vectors : DataFrame
         The model's vectors in the table's units and categories. A linear model has none.
     distances : ndarray of shape (n_rows, n_vectors)
@@ -133,7 +133,9 @@ def explain(
         [entry.name for entry in encoding.inputs],
         scores[:, 0] if is_single else scores,
         level.item() if is_single else level,
-        *map(encoding.to_frame, (starts, rows, vector_rows(predictor))),
+        encoding.to_frame(starts),
+        encoding.to_frame(rows),
+        encoding.to_frame(vector_rows(predictor)),
         vector_distances(predictor, rows),
         predictor.head.classes,
     )

@@ -19,7 +19,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.utils.validation import check_is_fitted
 
 from leanmargin._data.arrays import Array
-from leanmargin._drawing import current_axis, literal
+from leanmargin._drawing import current_axis
+from leanmargin._drawing import literal as literal
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin._estimators.wrappers import final_estimator, fitted_steps
 from leanmargin._model.curves import Curves

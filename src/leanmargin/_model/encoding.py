@@ -79,7 +79,8 @@ class Input:
 
     def decode(self, values: Array) -> Any:
         if self.categories is not None:
-            return pd.Series(values).map(getattr(self.categories, "codes", self.codes))
+            names = getattr(self.categories, "codes", self.codes)
+            return pd.Series(values).map(names | {-1: "(other)"} if -1 in values else names)
         return np.round(values * 86_400).astype("datetime64[s]") if self.is_date else values
 
 

@@ -102,7 +102,7 @@ def _rebuild_encoder(encoder: Any, fitted: State) -> Any:
         common = list(cells[~pd.Index(cells).isin(rare)]) or [unknown]
         column = rare + list(islice(cycle(common), count - len(rare)))
         columns.append(pd.Series(column, dtype=object if isinstance(unknown, str) else cells.dtype))
-    steering = {"categories": list(known), "max_categories": None}
+    steering: State = {"categories": list(known), "max_categories": None}
     steering["min_frequency"] = 2 if "infrequent_categories_" in fitted else None
     if encoder.handle_unknown == "error" and isinstance(encoder, OneHotEncoder):
         steering["handle_unknown"] = "ignore"

@@ -33,7 +33,7 @@ def measure(count: int) -> tuple[list[str], np.ndarray, np.ndarray]:
     with mock.patch.object(chips, "CODE_SIZES", digits), warnings.catch_warnings(action="ignore"):
         for seed in range(count):
             rng = np.random.default_rng([1, seed])
-            predictor = any_shape(rng, KINDS[seed % 5], plain=seed % 4 == 0)[0]
+            predictor = any_shape(rng, KINDS[seed % 5], plain=seed % 4 == 0)
             program = to_program(
                 predictor, PRECISIONS[seed % 3], input_scale=(rng.choice([1, 1e-5]),)
             )

@@ -1,5 +1,7 @@
 """Predictors of any shape, made up rather than fitted. A benchmark uses them too."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from leanmargin._model.curves import Curves
@@ -13,6 +15,7 @@ from leanmargin._model.scoring import Affine, KernelSum
 
 KERNELS = ("linear", "rbf", "poly", "laplacian")
 KINDS = (*KERNELS, "mixture")
+SIZES = (1, 2, 3, 5, 10, 16, 30, 70, 260), (2, 3, 5, 9, 16, 40, 90), (1, 1, 1, 2, 3, 7, 26)
 
 
 def synthetic(rng, kind, n, n_vectors, n_scores, extras=(False,) * 5, output=Output.CLASS, via=""):
@@ -38,7 +41,7 @@ def synthetic(rng, kind, n, n_vectors, n_scores, extras=(False,) * 5, output=Out
         stages.append(Curves(columns, tuple(knots), values))
     stages += [UnitLength(norm) for norm in ("l1", "l2", "max") if norm in via]
     if "projection" in via:
-        weights = rng.normal(size=(max(2, width // 2), width)) / width**0.5
+        weights = rng.normal(size=(np.clip(width // 2, 2, 20), width)) / width**0.5
         stages.append(Affine(weights, rng.normal(size=len(weights)) / 4))
         width = len(weights)
 
@@ -56,16 +59,35 @@ def synthetic(rng, kind, n, n_vectors, n_scores, extras=(False,) * 5, output=Out
 
 
 def any_shape(rng, kind, plain=False):
-    """Return a predictor of a random size, with random extras and stages, and those choices."""
-    shape = [int(rng.choice(s)) for s in ([1, 3, 5, 16, 70], [2, 5, 9, 90], [1, 1, 3, 26])]
+    """Return a predictor of a random size, with random extras and stages."""
+    shape = [int(rng.choice(s)) for s in SIZES]
     extras, output = rng.random(5) < 0.25, Output.CLASS
     chances = {"curves": 0.25, "projection": 0.3, rng.choice(["l1", "l2", "max"]): 0.1}
     via = "" if plain else " ".join(name for name, p in chances.items() if rng.random() < p)
     if not plain and kind != "mixture" and rng.random() < 0.3:
         output = Output(rng.choice(["value", "value", "labels"]))
         via += " exp" * (output is Output.VALUE and kind != "poly" and rng.random() < 0.4)
+    shape[1] = min(shape[1], 6000 // shape[0])  # an array on AVR holds 32 kB
+    shape[2] = 1 if shape[2] == 2 and output is Output.CLASS else shape[2]
     extras[4] &= shape[0] > 1
-    return synthetic(rng, kind, *shape, extras, output, via), shape, extras.any() or via
+    predictor = synthetic(rng, kind, *shape, extras, output, via)
+    if rng.random() < 0.75:  # columns in units of their own, some far from zero
+        encoding, *others = predictor.stages
+        factors = 10 ** rng.uniform(-2, 2, len(encoding.features))
+        shifts = 1e3 * rng.normal(size=len(factors)) * (rng.random() < 0.3)
+        features = map(_in_units, encoding.features, factors, shifts)
+        stages = (replace(encoding, features=tuple(features)), *others)
+        head = replace(predictor.head, cut=rng.choice([0, 0.37]))
+        predictor = Predictor(stages, head)
+    return predictor
+
+
+def _in_units(feature, factor, shift):
+    if feature.reading is not Reading.NUMBER:
+        return replace(feature, factor=factor**0.1)
+    keys = ["center", "low", "high", *["fill"] * (feature.fill is not None)]
+    moved = {key: (getattr(feature, key) + shift) / factor for key in keys}
+    return replace(feature, factor=factor, **moved)
 
 
 def call_of(program, raw=False):

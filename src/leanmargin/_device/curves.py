@@ -118,8 +118,8 @@ def lower_scaler(stage: Encoding, site: Site) -> Step:
     """A later `Encoding` scales, as the wire can, and clips, as a straight curve can."""
     assert site.wanted is not None
     features = on_wire(stage, site.wanted)
-    parts = {"positions": "column", "origins": "center", "gains": "factor"}
-    wanted = replace(site.wanted, **{part: gathered(features, key) for part, key in parts.items()})
+    columns, centers, factors = (gathered(features, key) for key in ("column", "center", "factor"))
+    wanted = replace(site.wanted, positions=columns, origins=centers, gains=factors)
     bounds = {f.column: np.array([f.low, f.high]) for f in features if np.isfinite(f.high - f.low)}
     ends = tuple(bounds.values())
     return lower_curves(Curves(np.array([*bounds]), ends, ends), replace(site, wanted=wanted))

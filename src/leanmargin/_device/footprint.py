@@ -29,8 +29,8 @@ ROUTINES = {
 FLOAT_HELPERS = PerChip(m0=60, avr=162, rv32=332)  # which those routines share
 WORK = {
     Op.STEP: PerChip(3, 2, 9, 2),
-    Op.ADD: PerChip(1, 1, 6, 1),
-    Op.MULTIPLY: PerChip(1, 1, 55, 1),
+    Op.ADD: PerChip(1, 1, 8, 1),
+    Op.MULTIPLY: PerChip(1, 1, 65, 1),
     Op.MULTIPLY_64: PerChip(55, 4, 400, 5),
     Op.DIVIDE: PerChip(110, 1, 650, 1),
     Op.FLOAT_ADD: PerChip(70, 1, 130, 60),
@@ -41,7 +41,7 @@ WORK = {
     Op.TO_INTEGER: PerChip(25, 2, 75, 20),
 }
 """The usual instructions of an operation with its call; on AVR, its cycles."""
-STACK_FRAME = PerChip(128, 96, 80, 160)  # saved registers, spills and the routines' own frames
+STACK_FRAME = PerChip(144, 88, 96, 176)  # saved registers, spills and the routines' own frames
 FAR_BYTES, FAR_STACK = 2000, 60  # distant addresses take longer instructions
 
 

@@ -217,7 +217,7 @@ def half_power(fractions: Array) -> Array:
     series = np.zeros_like(fractions)
     for coefficient in reversed(HALVING):
         series = fractions * (coefficient - series) >> 16
-    return 65536 - series
+    return np.asarray(65536 - series)
 
 
 def to_vectors(stage: KernelSum, before: tuple[Stage, ...]) -> Vectors:

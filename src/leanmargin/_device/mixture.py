@@ -78,7 +78,7 @@ def lower_mixture(stage: Mixture, site: Site) -> Step:
         tables["gain"] = np.round(np.log1p(np.exp(-gaps)) / unit).astype(np.int16)
         merge = partial(_merge_integers, tables["gain"], table_shift)
         constants: dict[str, float] = {"shift": shift, "drop": drop, "table_shift": table_shift}
-        work = {Op.MULTIPLY: vectors.size + count, Op.ADD: vectors.size + 16 * count}
+        work = {Op.MULTIPLY: vectors.size + count, Op.ADD: 2 * vectors.size + 24 * count}
     else:
         gain, unit, shift, drop = 2 * spacing, 1.0, 0, 0
         tables["bias"] = floats(np.maximum(biases, -1e30))

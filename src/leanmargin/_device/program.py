@@ -178,13 +178,16 @@ def to_program(
     chip_named(deployment.chip)
     stages, front = predictor.stages, None
     if not isinstance(stages[0], Encoding):
+        if predictor.head.output not in (Output.CLASS, Output.NOVELTY):
+            raise ValueError("model_push gives a class or an anomaly. Export this model as ONNX.")
         front, stages = lower_front(stages[0], deployment), stages[1:]
         deployment = replace(deployment, input_scale=front.feature_scale)
     predictor = replace(predictor, stages=stages, deployment=deployment)
     encoding = predictor.encoding
     count_values(encoding, deployment)
 
-    parts = [predictor, *filter(None, [predictor.guard and predictor.detector])]
+    detector = predictor.detector if predictor.guard else None
+    parts = [predictor, detector] if detector else [predictor]
     chains = [_lower_stages(part, False, bits) for part in parts]
     features = tuple(f for chain in chains for f in on_wire(encoding, chain[0].needs))
     scaling = choose_scaling(encoding, features)

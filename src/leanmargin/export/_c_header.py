@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
 from itertools import zip_longest
@@ -46,6 +46,7 @@ def templates() -> Environment:
         "string": c_string,
         "real": c_float,
         "c_type": c_type,
+        "identifiers": identifiers,
         "declared": c_declaration,
         "entries": c_entries,
         "shifted": lambda text, bits: f"({text}) >> {bits}" if bits else text,
@@ -72,7 +73,8 @@ def write_header(program: Program, name: str, self_test: Array | bool = False) -
         if not isinstance(self_test, bool):
             raise ValueError("A model of streams makes up its own test. Pass self_test=True.")
         tested = program.front.self_test(program) if is_tested else {}
-        front = writer.render(program.front, f"{name}_stream", tested, self_test=is_tested)
+        part: Part = replace(program.front, tables=program.front.tables | tested)
+        front = writer.render(part, f"{name}_stream", self_test=is_tested)
     elif is_tested:
         rows = _made_up_rows(program) if isinstance(self_test, bool) else self_test
         part = Part(template="self_test.c.jinja", tables=_self_test(program, rows), cost=Cost())
@@ -136,7 +138,7 @@ class _Writer:
         calls, source = [], "x"
         for position, (step, following) in enumerate(zip_longest(chain, chain[1:]), 1):
             if id(step) not in self.functions:
-                self._define(step, in_type, following and following.needs)
+                self._define(step, in_type, following.needs if following else None)
             target, in_type = f"t{position}", c_type(step.dtype)
             call = {"function": self.functions[id(step)], "source": source, "target": target}
             calls.append(call | {"type": in_type, "width": step.width})
@@ -166,11 +168,9 @@ class _Writer:
         shape = {"n_in": len(step.needs.positions), "n_out": step.width, "in_type": in_type}
         self.texts.append(self.render(step, prefix, signature=signature, put=put, **shape))
 
-    def render(
-        self, part: Part, prefix: str, more: dict[str, Array] | None = None, **context: Any
-    ) -> str:
+    def render(self, part: Part, prefix: str, **context: Any) -> str:
         """Return a part's C. Its tables join the header's as its template reads them."""
-        tables = part.tables | (more or {})
+        tables = part.tables
 
         def table(key: str) -> str:
             values = tables[key]

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_breast_cancer, load_iris, make_blobs, make_moons
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import pairwise_kernels
+from sklearn.metrics import pairwise_kernels, recall_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
@@ -143,7 +143,18 @@ def test_classes_share_their_vectors(n_vectors):
 def test_masked_classes_are_named():
     rows, labels = make_blobs(200, centers=[[0], [3], [6], [9], [12]], random_state=0)
     with pytest.warns(UserWarning, match=r"classes \[1, 2, 3\]"):
-        MCMClassifier("linear").fit(rows, labels)
+        MCMClassifier("linear", multi_class="ovr").fit(rows, labels)
+
+
+@pytest.mark.parametrize("options", [{}, {"multi_class": "joint", "alpha": 0.1}])
+def test_one_program_for_all_classes_masks_none(options):
+    rows, labels = make_blobs(400, centers=[[0], [3], [6], [9], [12]], random_state=0)
+    model = MCMClassifier("linear", **options).fit(rows, labels)
+    assert (model.multi_class_, model.converged_, model.h_.shape) == ("joint", True, (5,))
+    assert recall_score(labels, model.predict(rows), average=None).min() > 0.75
+    np.testing.assert_allclose(
+        model.decision_function(rows), rows @ model.coef_.T + model.intercept_
+    )
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -26,6 +26,7 @@ def test_a_column_in_huge_units(alpha):
         assert scaled.objective_ == pytest.approx(plain.objective_, rel=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:The model")
 @pytest.mark.parametrize("n_vectors", ["auto", None])
 def test_nearly_equal_rows_with_conflicting_labels(n_vectors):
     for seed in range(100):
@@ -98,6 +99,8 @@ def test_constant_columns(form, constant):
     X[:, constant] = 0.1
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        if constant.stop is None:
+            warnings.filterwarnings("ignore", "The model gives almost every row the same score")
         model = MCMClassifier(**form, membership="center").fit(X, y)
         assert np.isfinite(model.decision_function(X)).all()
         assert np.isfinite(model.predict_proba(X)).all()

@@ -12,8 +12,8 @@ from distributed import Client, LocalCluster
 
 from leanmargin import MCMClassifier, load
 from leanmargin._data import cluster
-from leanmargin._estimators import large
 from leanmargin._evaluation import spool
+from leanmargin._fit import passes
 
 LINEAR = ("--target", "outcome", "--drop", "risk", "--kernel", "linear")
 
@@ -35,7 +35,7 @@ def make_long(monkeypatch):
         for module, name, value in [
             (spool, "MANY_ROWS", 2000),
             (spool, "MANY_CELLS", 1),
-            (large, "MANY_ROWS", 5000),
+            (passes, "MANY_ROWS", 5000),
         ]:
             monkeypatch.setattr(module, name, value)
         monkeypatch.setattr("leanmargin.tables._reading.layout.BATCH_CELLS", 4000)

@@ -155,11 +155,8 @@ class BaseClassifier(PredictingClassifier, BaseMachine):
     class_weight: ClassWeight = None
 
     def _head(self) -> Head:
-        output = Output.LABELS if self._is_multilabel() else Output.CLASS
+        output = Output.LABELS if getattr(self, "multilabel_", False) else Output.CLASS
         return Head(output, self.classes_, slopes=self.probability_slopes_)
-
-    def _is_multilabel(self) -> bool:
-        return bool(getattr(self, "multilabel_", False))
 
 
 def record(estimator: BaseEstimator, outcome: Outcome, with_importances: bool = True) -> None:

@@ -104,6 +104,8 @@ class MCMClassifier(SolverParameters, BaseClassifier):
     True
     """
 
+    multi_class: str = "auto"
+
     def fit(
         self,
         X: MatrixLike,
@@ -118,11 +120,5 @@ class MCMClassifier(SolverParameters, BaseClassifier):
         recipe = recipe_of(self)
         outcome = run(read_rows(self, recipe, X, y, sample_weight, groups), recipe, classify)
         record(self, outcome)
-        training, fit = outcome.training, outcome.fit
-        diagnostics.warn_if_swamped(training, getattr(self, "feature_names_in_", None))
-        diagnostics.warn_if_unconverged(fit)
-        if training.kernel is None and not self.multilabel_:
-            diagnostics.warn_if_masked(fit, self.classes_)
-        elif training.kernel is not None and self.n_vectors is None:
-            diagnostics.warn_if_memorised(fit, training.sample)
+        diagnostics.warn_about(outcome, getattr(self, "feature_names_in_", None))
         return self

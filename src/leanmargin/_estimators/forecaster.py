@@ -1,5 +1,6 @@
 """Forecasting one series from its own past, with memberships that fade with age."""
 
+import warnings
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Self
@@ -139,7 +140,10 @@ class MCMForecaster(BaseEstimator):
         pipeline = make_pipeline(StandardScaler(), regressor)
         # Neighbouring windows overlap, so the regressor must hold out whole stretches of time.
         blocks = ages * TIME_BLOCKS // len(ages)
-        regressor.fit(pipeline[0].fit_transform(inputs), windows[:, -1] - origins, groups=blocks)
+        rows, targets = pipeline[0].fit_transform(inputs), windows[:, -1] - origins
+        with warnings.catch_warnings():  # for a random walk's changes, a constant is right
+            warnings.filterwarnings("ignore", "The predictions are almost constant")
+            regressor.fit(rows, targets, groups=blocks)
         regressor.set_params(membership=None)  # a closure would not pickle
         return pipeline
 

@@ -25,6 +25,7 @@ from leanmargin._fit.recipe import MAX_VECTORS, Recipe
 from leanmargin._lp import METHODS, Settings
 
 KERNELS = ("linear", "rbf", "poly", "laplacian", "precomputed")
+MULTI_CLASS = ("auto", "ovr", "joint")
 MAX_LAGS = 2000  # each is a column of the program
 
 
@@ -78,6 +79,7 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
         lambda v: v is None or _named(v, SCHEMES) or callable(v),
         f"None, {_choices(SCHEMES)} or a callable",
     ),
+    "multi_class": (lambda v: _named(v, MULTI_CLASS), f"one of {_choices(MULTI_CLASS)}"),
     "solver": (lambda v: _named(v, METHODS), f"one of {_choices(METHODS)}"),
     "class_weight": (
         lambda v: v is None or _named(v, ["balanced"]) or isinstance(v, dict),

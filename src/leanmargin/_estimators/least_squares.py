@@ -63,5 +63,5 @@ class LeastSquaresMCMClassifier(BaseClassifier):
         refuse_dask(X)
         outcome = run(read_rows(self, recipe, X, y, sample_weight, groups), recipe, least_squares)
         record(self, outcome)
-        diagnostics.warn_if_swamped(outcome.training, getattr(self, "feature_names_in_", None))
+        diagnostics.warn_about(outcome, getattr(self, "feature_names_in_", None))
         return self

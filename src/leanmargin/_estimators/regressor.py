@@ -78,6 +78,5 @@ class MCMRegressor(SolverParameters, PredictingRegressor, BaseMachine):
             raise ValueError("C must be finite for regression. A large C gives a close fit.")
         outcome = run(read_rows(self, recipe, X, y, sample_weight, groups), recipe, regress)
         record(self, outcome)
-        diagnostics.warn_if_swamped(outcome.training, getattr(self, "feature_names_in_", None))
-        diagnostics.warn_if_unconverged(outcome.fit)
+        diagnostics.warn_about(outcome, getattr(self, "feature_names_in_", None))
         return self

@@ -132,10 +132,10 @@ class MCMClassifierCV(MCMClassifier):
         recipe, scorer, results = recipe_of(base), check_scoring(base, self.scoring), []
         with shared_cores():
             start = prepare(read_rows(base, recipe, X, seen.y, seen.weights, seen.groups), recipe)
-            for training, fit in classify_along(start, recipe, product(self.Cs, self.alphas)):
+            for fit in classify_along(start, recipe, product(self.Cs, self.alphas)):
                 diagnostics.warn_if_unconverged(fit)
                 model = copy(base)
-                record(model, conclude(training, fit), with_importances=False)
+                record(model, conclude(start, fit), with_importances=False)
                 results.append((scorer(model, X_test, unseen.y, **weights), model.n_vectors_))
         return results
 

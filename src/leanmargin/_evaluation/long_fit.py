@@ -18,7 +18,7 @@ from sklearn.pipeline import Pipeline
 from leanmargin._data import cells
 from leanmargin._data.arrays import Array
 from leanmargin._data.notices import counted, note
-from leanmargin._estimators.large import streaming_remedy
+from leanmargin._estimators.inputs import streaming_remedy
 from leanmargin._evaluation.dataset import Dataset
 from leanmargin._evaluation.feedback import progress_bar, warn
 from leanmargin._evaluation.request import Request

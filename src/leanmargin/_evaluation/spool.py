@@ -9,8 +9,8 @@ import pandas as pd
 
 from leanmargin._data.notices import note
 from leanmargin._data.sources import scattered
-from leanmargin._estimators.large import MANY_ROWS
 from leanmargin._evaluation.feedback import progress_bar
+from leanmargin._fit.passes import MANY_ROWS
 from leanmargin.tables._reading.table import check_size
 
 MANY_CELLS = 10_000_000

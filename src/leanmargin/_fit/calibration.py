@@ -1,7 +1,9 @@
 """From scores on held-out rows to probabilities that can be believed.
 
-The log odds are (score + offset) times a slope: one slope below zero, one above. The offset goes
-into the model's intercept, so that label, top score and top probability still agree.
+The log odds are a slope times (scale * score + offset). Scales and offsets go into the model, so
+that label, top score and top probability still agree. A model that may not change gets a slope on
+either side of zero instead. Both at once would not do: the bend would settle wherever the odds
+level off, and call that even odds.
 """
 
 from dataclasses import dataclass
@@ -15,6 +17,7 @@ from leanmargin._data.arrays import Array
 MAX_VALUES = 100_000  # of scores: enough for a few numbers, and a pass takes milliseconds
 HINGE_SLOPE = 1.5  # what a hinge's scores usually need
 SLOPE_PRIOR = 4.0  # in rows, on a slope's logarithm: it stays finite when no row is wrong
+LOG_RANGE = (-7.0, 5.0)  # of a slope or scale: keeps a line search's trial steps from overflowing
 OFFSET_PRIOR = 0.1  # in rows: only so that a class that no held-out row has stays possible
 
 
@@ -24,11 +27,12 @@ class Calibration:
 
     Attributes:
         slopes: The factors on negative and positive scores.
-        offsets: What to add to each score first.
+        scales, offsets: What to multiply each score by first, and then add to it.
         loss: The log loss that is left, summed over the rows. The lightest counts as one.
     """
 
     slopes: Array
+    scales: Array
     offsets: Array
     loss: float
 
@@ -39,6 +43,7 @@ def calibrate(
     weights: Array,
     with_offsets: bool = True,
     usual_slope: float = HINGE_SLOPE,
+    with_scales: bool = False,
 ) -> Calibration:
     """Minimise the weighted log loss of M x P scores, for M class indices or M x P truth values."""
     lightest = max(weights.min(), 1e-6 * weights.mean())  # or one tiny weight would undo the priors
@@ -46,33 +51,34 @@ def calibrate(
     scores, labels = np.ascontiguousarray(scores[rows].T), labels[rows]
     exclusive = labels.ndim == 1 and len(scores) > 1
     truth = labels == np.arange(len(scores))[:, None] if exclusive else np.atleast_2d(labels.T)
+    count, total = len(scores), weights.sum()
+    # The point holds the two slopes' and the scales' logarithms, then the offsets.
+    centre = np.r_[np.full(2, np.log(usual_slope)), np.zeros(2 * count)]
+    priors = np.repeat([SLOPE_PRIOR, OFFSET_PRIOR], [2 + count, count])
 
     def loss(point: Array) -> tuple[float, Array]:
-        offsets = point[2:] if with_offsets else np.zeros(len(scores))
-        shifted = scores + offsets[:, None]
-        above = shifted > 0
+        scaled = np.exp(point[2:-count, None]) * scores
+        above = (scaled > 0) & (not with_offsets)
         slopes = np.where(above, np.exp(point[1]), np.exp(point[0]))
-        logits = slopes * shifted
+        logits = slopes * (scaled + point[-count:, None])
         if exclusive:
             logs = log_softmax(logits, axis=0)
             surprises, errors = -logs * truth, np.exp(logs) - truth
         else:
             surprises, errors = np.logaddexp(0, logits) - truth * logits, expit(logits) - truth
         errors *= weights
-        pulls, stray = errors * logits, point[:2] - np.log(usual_slope)
-        by_slopes = np.bincount(above.ravel(), pulls.ravel(), minlength=2) + SLOPE_PRIOR * stray
-        by_offsets = (errors * slopes).sum(axis=1) + OFFSET_PRIOR * offsets
-        priors = SLOPE_PRIOR * stray @ stray + OFFSET_PRIOR * offsets @ offsets
-        value = surprises.sum(axis=0) @ weights + priors / 2
-        return value / total, np.append(by_slopes, by_offsets)[: len(point)] / total
+        by_slopes = np.bincount(above.ravel(), (errors * logits).ravel(), minlength=2)
+        errors *= slopes
+        gradient = np.r_[by_slopes, (errors * scaled).sum(axis=1), errors.sum(axis=1)]
+        pull = priors * (point - centre)
+        value = surprises.sum(axis=0) @ weights + pull @ (point - centre) / 2
+        return value / total, (gradient + pull) / total
 
-    total, count = weights.sum(), len(scores) * with_offsets
-    bounds = [(-7, 5)] * 2 + [(None, None)] * count
-    found = minimize(
-        loss, np.zeros(2 + count), jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7
-    )
-    offsets = found.x[2:] if with_offsets else np.zeros(len(scores))
-    return Calibration(np.exp(found.x[:2]), offsets, float(found.fun * total))
+    bounds = [LOG_RANGE] * 2 + [LOG_RANGE if with_scales and count > 1 else (0, 0)] * count
+    bounds += [(-np.inf, np.inf) if with_offsets else (0, 0)] * count
+    found = minimize(loss, centre, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7)
+    slopes, scales = np.exp(found.x[[0, int(not with_offsets)]]), np.exp(found.x[2:-count])
+    return Calibration(slopes, scales, found.x[-count:], float(found.fun * total))
 
 
 def _thinned(labels: Array, weights: Array, most: int) -> tuple[Array, Array]:

@@ -58,8 +58,8 @@ def remedy(recipe: Recipe, X: Any = None, y: Any = None) -> str:
     return ""
 
 
-def survey(rows: Rows, recipe: Recipe) -> tuple[Block, Array, Whole]:
-    """Return a sample, its rows' positions, and the whole with class indices and costs at C = 1."""
+def survey(rows: Rows, recipe: Recipe) -> tuple[Block, Array, Whole, Array]:
+    """Return a sample, its rows' positions, the whole at C = 1, and each class's weight."""
     census = rows.fold(partial(_Census.of, recipe.regression, recipe.allow_nan), _Census.combined)
     if not len(census.classes):
         raise ValueError("sample_weight is zero for every row. Give some rows a positive weight.")
@@ -71,7 +71,8 @@ def survey(rows: Rows, recipe: Recipe) -> tuple[Block, Array, Whole]:
     chances = np.clip(RARE_ROWS / census.counts, min(1, most / census.counts.sum()), 1)
     offset = int(recipe.rng().integers(2**31))
     sample, positions = rows.fold(partial(_drawn, weigher, chances, offset), _joined)
-    return replace(sample, X=dense(sample.X)), positions, Whole(rows, (weigher.weighed,))
+    totals = (census.weights * factors)[factors > 0]
+    return replace(sample, X=dense(sample.X)), positions, Whole(rows, (weigher.weighed,)), totals
 
 
 def centred(whole: Whole, n_classes: int) -> tuple[Whole, Whole]:

@@ -14,6 +14,7 @@ from leanmargin._fit.sizing import (
     SizeSearch,
     TargetSearch,
     assign_folds,
+    calibration_folds,
     final_size,
 )
 from leanmargin._fit.task import Fit, MultilabelTask, Task
@@ -80,8 +81,8 @@ class Placer:
         self.kernel, self.learn_widths, self.rng = kernel, learn_widths, rng
         self.progress = settings.progress
         self.loss, self.search_type, self.least_steps = _CRITERIA[type(task)]
-        if task.emphasis != 1:
-            self.loss = partial(emphasised_hinge, task.emphasis)
+        if np.any(task.emphasis != 1):
+            self.loss = partial(emphasised_hinge, task.emphasis.astype(np.float32))
         self.rows, chances = sample_rows(task, rng)
         self.sample = task.subset(self.rows)
         if isinstance(task, RegressionTask):
@@ -110,11 +111,27 @@ class Placer:
         learner.train(int(STAGE_SHARE * self._steps(learner.size)))
         return self._placement(learner)
 
+    def held_out(self, size: int) -> tuple[Array, Array] | None:
+        """Return rows of the task, and their scores under this many vectors placed without them."""
+        folds, n_replicas = calibration_folds(self.sample, self.rng)
+        if not n_replicas:
+            return None
+        learner = self._learner(self.costs * (folds != np.arange(n_replicas)[:, None]))
+        size = min(size, learner.largest_size)
+        for stage in sorted({size // 3, size} - {0}):
+            self._grow(learner, stage)
+        held = np.flatnonzero(folds < n_replicas)
+        return self.rows[held], dense(learner.scores()[folds[held], :, held])
+
     def _search(self) -> Placement:
         folds, n_replicas = assign_folds(self.sample.strata, self.sample.groups, self.rng)
         learner = self._learner(self.costs * (folds != np.arange(n_replicas)[:, None]))
         held = np.flatnonzero(folds < n_replicas)
-        search = self.search_type(self.sample.labels[held], self.weights[held], self.costs[held])
+        labels, weights, costs = self.sample.labels[held], self.weights[held], self.costs[held]
+        if isinstance(self.sample, MultilabelTask):
+            factors = np.where(labels, *self.sample.emphasis.T[::-1])
+            weights, costs = weights[:, None] * factors, costs[:, None] * factors
+        search = self.search_type(labels, weights, costs)
         snapshots = {}
         largest = min(learner.largest_size, max(12, len(self.rows) // 3))
         for size in sorted({min(size, largest) for size in SIZES}):

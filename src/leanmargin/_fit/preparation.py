@@ -29,7 +29,6 @@ from leanmargin._model.predictor import Stage
 Inputs = Callable[[Training], Sequence[Stage]]
 """Sees the rows as they were given, and returns the stages to put them through."""
 
-REGRESSION_ALPHA = 0.3  # for a standardised target
 _SCHEMES: dict[type[Task], Callable[..., Array]] = {
     Task: class_membership,
     MultilabelTask: label_membership,
@@ -62,12 +61,13 @@ def prepare(rows: Rows, recipe: Recipe, inputs: Inputs | None = None) -> Trainin
         given = rows
         training, distinct = _merged(given, recipe)
     else:
-        given, positions, whole = passes.survey(rows, recipe)
+        given, positions, whole, totals = passes.survey(rows, recipe)
         training, distinct = _merged(given, recipe)
         counted = passes.weights_of(whole)
         training = replace(
             training,
             whole=whole,
+            totals=totals,
             positions=positions[training.positions],
             membership=None if counted is None else np.sign(counted),
         )
@@ -76,7 +76,9 @@ def prepare(rows: Rows, recipe: Recipe, inputs: Inputs | None = None) -> Trainin
     training = _with_kernel(training, recipe, given.X)
     if recipe.scheme:
         training = _with_memberships(training, recipe, distinct)
-    return training.rescaled(recipe.C).changed(alpha=_alpha(training, recipe))
+    task = training.sample
+    n_classes = 2 if isinstance(task, MultilabelTask) else task.n_classes
+    return training.rescaled(recipe.C).changed(alpha=recipe.l1_weight(len(task.labels), n_classes))
 
 
 def _merged(rows: Block, recipe: Recipe) -> tuple[Training, DistinctRows]:
@@ -122,7 +124,8 @@ def _merged(rows: Block, recipe: Recipe) -> tuple[Training, DistinctRows]:
     X = dense(distinct.first[:, None]) if recipe.kernel == "precomputed" else distinct.take(X)
     counts, costs = distinct.add_up(weights), distinct.add_up(weights * membership) * factors
     task = kind(X, labels, len(classes), counts * factors, costs, 0.0, distinct.groups)
-    return Training(task, None, classes, counts, distinct.first, membership), distinct
+    totals = np.bincount(labels, task.weights) if kind is Task else np.zeros(0)
+    return Training(task, None, classes, counts, totals, distinct.first, membership), distinct
 
 
 def _indicators(y: Array, recipe: Recipe) -> Array:
@@ -167,19 +170,3 @@ def _with_memberships(training: Training, recipe: Recipe, distinct: DistinctRows
         return replace(training, membership=distinct.spread(found))
     whole, memberships = passes.centred(training.whole, max(1, task.n_classes))
     return replace(training, whole=whole, membership=passes.weights_of(memberships))
-
-
-def _alpha(training: Training, recipe: Recipe) -> float:
-    """With more classes, each has fewer rows to pay for its weights.
-
-    On many rows a budget of vectors restrains a model enough, and the L1 term only costs accuracy.
-    """
-    task = training.sample
-    if not isinstance(recipe.alpha, str):
-        return float(recipe.alpha)
-    if recipe.regression:
-        return REGRESSION_ALPHA
-    on_few_rows = 1.5 / (2 if isinstance(task, MultilabelTask) else task.n_classes)
-    if not recipe.places_vectors:
-        return on_few_rows
-    return max(0.02, on_few_rows * min(1.0, 600 / len(task.labels)) ** 2)

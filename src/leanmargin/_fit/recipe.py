@@ -14,6 +14,10 @@ Membership: TypeAlias = str | Callable[[Matrix, Array], Array] | None
 ClassWeight: TypeAlias = str | Mapping[Any, float] | None
 
 MAX_VECTORS = 4096  # the solver factors a matrix of this order at every step
+SHARED_ALPHA = 1.5  # over the classes: with two, a unit of weight must save most of a row's error
+REGRESSION_ALPHA = 0.3  # for a standardised target, whose errors are smaller than a hinge's
+FEW_ROWS = 600  # the development sets above this size all did better with less L1
+LEAST_ALPHA = 0.02  # still drops idle vectors, and keeps the program well conditioned
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +36,7 @@ class Recipe:
     gamma: float | str = "learn"
     n_vectors: int | str | None = "auto"
     epsilon: float | str = "auto"
+    multi_class: str = "auto"
     membership: Membership = None
     class_weight: ClassWeight = None
     degree: int = 3
@@ -53,9 +58,28 @@ class Recipe:
         return self.kernel != "linear" and self.n_vectors is not None
 
     @property
+    def is_adaptive(self) -> bool:
+        """Whether the fit may choose its program, or the user has named one to solve exactly."""
+        return self.alpha == "auto" and self.n_vectors is not None and bool(np.isfinite(self.C))
+
+    @property
     def scheme(self) -> str | None:
         """The name of the memberships, if they are to be worked out."""
         return self.membership if isinstance(self.membership, str) else None
+
+    def l1_weight(self, n_rows: int, n_classes: int) -> float:
+        """Return alpha. With more classes, each has fewer rows to pay for its weights.
+
+        On many rows a budget of vectors restrains a model enough, and L1 only costs accuracy.
+        """
+        if not isinstance(self.alpha, str):
+            return float(self.alpha)
+        if self.regression:
+            return REGRESSION_ALPHA
+        on_few_rows = SHARED_ALPHA / n_classes
+        if not self.places_vectors:
+            return on_few_rows
+        return max(LEAST_ALPHA, on_few_rows * min(1.0, FEW_ROWS / n_rows) ** 2)
 
     def rng(self) -> np.random.Generator:
         """Return a generator at the start of the seed's stream."""

@@ -7,11 +7,13 @@ import numpy as np
 from scipy.special import expit
 
 from leanmargin._data.arrays import Array
+from leanmargin._fit.task import Task
 from leanmargin._model.scoring import winners
 
 SIZES = (2, 3, 4, 6, 8, 12, 16, 24, 32, 50, 100, 200, 400, 800)
 FOLDS = 5
 ENOUGH_HELD_OUT = 4000
+CALIBRATION_ROWS = 500  # held out, in classes of one size: a slope is then known to a tenth
 VECTOR_PRICE = 4e-5
 """The accuracy that each vector must add: 0.4 points for a hundred, with two classes."""
 ERROR_PRICE = 1e-3
@@ -38,6 +40,15 @@ def assign_folds(labels: Array, groups: Array, rng: np.random.Generator) -> tupl
     folds = fold_of_group[group_of]
     held_out = np.cumsum(np.bincount(folds))
     return folds, min(len(held_out), 1 + int(np.searchsorted(held_out, ENOUGH_HELD_OUT)))
+
+
+def calibration_folds(task: Task, rng: np.random.Generator) -> tuple[Array, int]:
+    """As `assign_folds`, for probabilities. With one group, no fold can run."""
+    if not np.ptp(task.groups):
+        return np.zeros(len(task.groups), dtype=np.intp), 0
+    folds = assign_folds(task.strata, task.groups, rng)[0]
+    wanted = FOLDS * CALIBRATION_ROWS / task.effective_rows
+    return folds, int(min(np.ceil(wanted), folds.max() + 1))
 
 
 @dataclass(frozen=True)
@@ -113,11 +124,10 @@ class ClassSearch(SizeSearch):
 
 
 class LabelSearch(ClassSearch):
-    """Each label of each row counts as one answer of yes or no."""
+    """Each label of each row counts as one answer of yes or no, with its own weight and cost."""
 
     def __init__(self, labels: Array, weights: Array, costs: Array) -> None:
-        weights, costs = np.repeat([weights, costs], labels.shape[1], axis=1)
-        super().__init__(labels.ravel().astype(np.intp), weights, costs)
+        super().__init__(labels.ravel().astype(np.intp), weights.ravel(), costs.ravel())
         self.price /= labels.shape[1] ** 0.5
         # Where labels are rare, answering no is nearly always right, and small gains are the gains.
         self.tolerance *= min(1.0, 4 * self.shares @ self.labels)

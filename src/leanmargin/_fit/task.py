@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -28,7 +28,8 @@ class Task:
         weights: How much each row counts: its sample weight times its class weight.
         costs: C times weight times membership.
         groups: Rows of one group stay on one side of any split.
-        emphasis: The factor on a class's costs in its own problem.
+        emphasis: The factors on the costs of negative and of positive rows, for each problem or
+            for all.
     """
 
     X: Matrix
@@ -38,7 +39,7 @@ class Task:
     costs: Array
     alpha: float
     groups: Array
-    emphasis: float = field(default=1.0, kw_only=True)
+    emphasis: Array = field(default_factory=lambda: np.ones((1, 2)), kw_only=True)
 
     @cached_property
     def signs(self) -> Array:
@@ -56,6 +57,12 @@ class Task:
         """The index of each row's kind. Samples and folds keep some rows of every kind."""
         return self.labels
 
+    @property
+    def effective_rows(self) -> int:
+        """The rows that there would be, if no kind had more than the median kind."""
+        counts = np.bincount(self.strata)
+        return int(np.minimum(counts, np.quantile(counts, 0.5, method="lower")).sum())
+
     def subset(self, rows: Array) -> Self:
         return replace(
             self,
@@ -71,7 +78,7 @@ class Task:
     ) -> list[Solution]:
         """Call `solved` for each problem, with progress that says which one it is."""
         count = len(self.targets)
-        if count == 1:
+        if count == 1 and (not self.n_classes or np.ptp(self.signs)):
             return [solved(0, settings)]
 
         def numbered(index: int) -> Solution:
@@ -89,7 +96,8 @@ class Task:
 
     def problem(self, features: Matrix, index: int) -> Problem:
         signs = self.signs[index]
-        costs = self.costs * np.where(signs > 0, self.emphasis, 1.0)
+        negative, positive = self.emphasis[index % len(self.emphasis)]
+        costs = self.costs * np.where(signs > 0, positive, negative)
         return Problem(features, signs, costs, self.alpha)
 
     def solve_on(
@@ -164,6 +172,7 @@ class Fit:
         size_curve: The held-out score at each size tried, if the size was chosen.
         held_out: Rows, and their scores under a model that was fitted without them.
         chosen: The settings that the objective settled, by name.
+        offset: When calibration may move the intercept.
     """
 
     model: Scoring
@@ -171,7 +180,8 @@ class Fit:
     support: Array | None = None
     size_curve: dict[str, Array] | None = None
     held_out: tuple[Array, Array] | None = None
-    chosen: dict[str, float] = field(default_factory=dict)
+    chosen: dict[str, Any] = field(default_factory=dict)
+    offset: Literal["never", "if it helps", "always"] = "never"
 
     @classmethod
     def linear(cls, solutions: list[Solution]) -> "Fit":

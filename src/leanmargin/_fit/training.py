@@ -28,22 +28,33 @@ class Training:
         whole: The table, if it is read in passes.
         classes: The labels that class indices stand for. Empty for regression.
         counts: The sample's weights before class weights.
+        totals: Each class's weight in the table.
         positions: Where each of the sample's rows stands in the table.
         membership: One for each row of the table, unless that is on a cluster.
         stages: What the table's rows have been put through.
         kernel: The kernel to start from. None for a linear model.
         variances: Of the columns that the kernel reads.
+        balance: The factor that evened out each class's weight, if any did.
     """
 
     sample: Task
     whole: Whole | None
     classes: Array
     counts: Array
+    totals: Array
     positions: Array
     membership: Array | None
     stages: tuple[Stage, ...] = ()
     kernel: Kernel | None = None
     variances: Array | None = None
+    balance: Array | None = None
+
+    @property
+    def counted(self) -> Block | Whole:
+        """Every row of the table that has a cost, with its features, label and cost."""
+        if self.whole is None:
+            return Block(self.sample.X, self.sample.labels, self.sample.costs)
+        return self.whole.then(_counted)
 
     def changed(self, **fields: Any) -> Self:
         """Return the training with other settings in its task, such as `alpha`."""
@@ -60,6 +71,13 @@ class Training:
         scaled = self._mapped("weights", partial(np.multiply, cost))
         return scaled.changed(costs=cost * self.sample.costs)
 
+    def reweighted(self, factors: Array) -> Self:
+        """Return the training with each class's weights and costs multiplied by its factor."""
+        task, whole = self.sample, self.whole and self.whole.then(partial(_reweighted, factors))
+        weights, costs = task.weights * factors[task.labels], task.costs * factors[task.labels]
+        training = replace(self, whole=whole, totals=self.totals * factors)
+        return training.changed(weights=weights, costs=costs)
+
     def standardised(self, center: float | Array, scale: float | Array) -> Self:
         """Return the training with its numeric targets in other units."""
         convert = partial(_standardised, center, scale)
@@ -67,8 +85,8 @@ class Training:
 
     def solve_all(self, settings: Settings, estimate: Scoring | None = None) -> list[Solution]:
         """Solve on every row of the table: on its features, or on the estimate's vectors."""
-        task, whole = self.sample, self.whole
-        if whole is None:
+        task, whole = self.sample, self.counted
+        if isinstance(whole, Block):
             return task.solve_on(_features(task.X, estimate), settings, estimate)
         empty, one = task.subset(np.arange(0)), task.subset(np.arange(1))
         n_columns = one.problem(_features(one.X, estimate), 0).n_columns
@@ -89,6 +107,10 @@ def _converted(column: str, convert: Callable[[Matrix], Matrix], block: Block) -
     return replace(block, **{column: convert(getattr(block, column))})
 
 
+def _reweighted(factors: Array, block: Block) -> Block:
+    return replace(block, weights=block.costs * factors[block.y])
+
+
 def _applied(stages: tuple[Stage, ...], X: Matrix) -> Matrix:
     for stage in stages:
         X = stage.apply(X)
@@ -103,7 +125,11 @@ def _features(X: Matrix, estimate: Scoring | None) -> Matrix:
     return estimate.kernel(X, estimate.vectors) if isinstance(estimate, KernelSum) else X
 
 
-def _block_problem(task: Task, estimate: Scoring | None, index: int, block: Block) -> Problem:
+def _counted(block: Block) -> Block:
     rows = block if block.costs.all() else block.take(np.flatnonzero(block.costs))
+    return replace(rows, X=dense(rows.X))
+
+
+def _block_problem(task: Task, estimate: Scoring | None, index: int, rows: Block) -> Problem:
     task = replace(task, labels=rows.y, costs=rows.costs)
-    return task.problem(_features(dense(rows.X), estimate), index)
+    return task.problem(_features(rows.X, estimate), index)

@@ -25,10 +25,11 @@ def rounded_hinge(scores: Array, signs: Array) -> Array:
     return np.asarray(slopes)
 
 
-def emphasised_hinge(emphasis: float, scores: Array, signs: Array) -> Array:
-    """The rounded hinge, with the positive rows of each problem counting `emphasis` times."""
+def emphasised_hinge(emphasis: Array, scores: Array, signs: Array) -> Array:
+    """The rounded hinge, with P x 2 factors on each problem's negative and positive rows."""
     slopes = rounded_hinge(scores, signs)
-    return np.asarray(np.maximum(slopes, emphasis * slopes, out=slopes))
+    slopes *= np.where(signs > 0, emphasis[:, 1:], emphasis[:, :1])
+    return slopes
 
 
 def relative_huber(scores: Array, targets: Array) -> Array:

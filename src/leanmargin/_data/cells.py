@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,24 @@ import pandas as pd
 from leanmargin._data.arrays import Array
 
 MISSING = frozenset(
-    ["", "?", "na", "n/a", "n.a.", "nan", "null", "#n/a", "#div/0!", "#value!", "#ref!", "#num!"]
-)
-MISSING_NUMBER = MISSING | {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "none"}
-"""Among numbers these mean nothing, but "-" or "none" can be a category."""
+    ["", "?", "NA", "na", "N/A", "n/a", "N.A.", "n.a.", "NaN", "nan", "NAN", "NULL", "null"]
+) | {"<NA>", "NaT", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
+"""As programs write them. Letter case counts, since Na is sodium and Null a surname."""
+_NO_WORD = frozenset(word.casefold() for word in MISSING)
+MISSING_NUMBER = _NO_WORD | {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "none"}
+"""Among numbers these mean nothing in any case, but "-" or "none" can be a category."""
 
 PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].+)?")
 EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
+
+_CLOCK = re.compile(
+    r"(?:(-?\d+) days?,? \+?)?(-?)(\d+):([0-5]\d)(?::([0-5]\d))?([.,]\d+)?(?: ?([ap])\.?m\.?)?",
+    re.IGNORECASE,
+)
+_WHOLE_DAYS = re.compile(r"(-?\d+) days")  # as pandas writes a column with no part of a day
+_WHOLE_NUMBER = re.compile(r"([-+]?)0*(\d+)(\.0*)?")
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # from full-width forms
 
 
 def from_polars(table: Any) -> Any:
@@ -39,35 +49,83 @@ def tidy(cell: Any) -> str:
         if pd.isna(cell):
             return ""
         return str(cell).removesuffix(".0")
-    return " ".join(unicodedata.normalize("NFKC", cell).replace("\0", "").split())
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFC", cell).translate(_NARROW)
+    return " ".join(cell.replace("\0", "").split())
 
 
 def name_key(name: Any) -> str:
-    return tidy(name).casefold()
+    return unicodedata.normalize("NFKC", tidy(name)).casefold()
 
 
-def category_key(cell: Any, ignore_case: bool = True) -> str:
+def category_key(cell: Any, ignore_case: bool = True, not_missing: Collection[str] = ()) -> str:
     """Return the same text for every spelling of a category, and "" for a missing one."""
     text = tidy(cell)
-    folded = text.casefold()
-    if folded in MISSING:
+    if text in MISSING and text not in not_missing:
         return ""
-    # A spreadsheet turns the code 07 into 7, and a data frame turns it into 7.0.
-    if len(text) < 16 and re.fullmatch(r"[-+]?\d+(\.0*)?", text):
-        return str(int(float(text)))
+    folded = text.casefold()
     return folded if ignore_case or folded in ("true", "false") else text
 
 
-def category_keys(column: pd.Series, ignore_case: bool = True) -> Array:
-    return each_distinct(column, lambda cell: category_key(cell, ignore_case), object)
+def category_keys(
+    column: pd.Series, ignore_case: bool = True, not_missing: Collection[str] = ()
+) -> Array:
+    return each_distinct(column, lambda cell: category_key(cell, ignore_case, not_missing), object)
 
 
-def spellings(column: pd.Series, ignore_case: bool = True) -> dict[str, Counter[str]]:
+def loose_key(cell: Any, ignore_case: bool = True) -> str:
+    """Return what a category has in common with the forms that other programs turn it into.
+
+    A spreadsheet turns the code 07 into 7, and a data frame turns it into 7.0.
+    """
+    text = tidy(unicodedata.normalize("NFKC", tidy(cell))).strip("'")
+    if whole := _WHOLE_NUMBER.fullmatch(text):
+        return whole[1].strip("+") + whole[2]
+    return "" if text.casefold() in _NO_WORD else category_key(text, ignore_case)
+
+
+def finder(known: Sequence[Any], ignore_case: bool = True) -> Callable[[Any], int]:
+    """Return the function from a cell to its position among known categories, or -1.
+
+    The closest spelling wins. A loose one counts only if it can mean no other category, and
+    only if one of the two could have been made from the other: 001 is not 01.
+    """
+    exact = {tidy(name): position for position, name in enumerate(known)}
+    keys = {category_key(name, ignore_case, MISSING): exact[name] for name in exact}
+    alike = lookalikes(exact, ignore_case)
+
+    def find(cell: Any) -> int:
+        text = tidy(cell)
+        if text in exact or (key := category_key(text, ignore_case)) in keys:
+            return exact[text] if text in exact else keys[key]
+        names = alike.get(loose := loose_key(text, ignore_case), [])
+        are_padded = len(names) == 1 and all(t.startswith("0") for t in (text, names[0]))
+        return exact[names[0]] if len(names) == 1 and (loose == "0" or not are_padded) else -1
+
+    return find
+
+
+def lookalikes(names: Iterable[str], ignore_case: bool = True) -> dict[str, list[str]]:
+    """Gather names by their `loose_key`."""
+    found: dict[str, list[str]] = {}
+    for name in names:
+        found.setdefault(loose_key(name, ignore_case), []).append(name)
+    return found
+
+
+def are_codes(texts: Collection[str]) -> bool:
+    """Tell whether distinct digits name things, since numbers would merge some: 01 and 001."""
+    return all(map(str.isdecimal, texts)) and len({t.lstrip("0") for t in texts}) < len(texts)
+
+
+def spellings(
+    column: pd.Series, ignore_case: bool = True, not_missing: Collection[str] = ()
+) -> dict[str, Counter[str]]:
     """Count the spellings of each category, by its key."""
     found: dict[str, Counter[str]] = {}
     for cell, count in column.value_counts(dropna=False, sort=False).items():
         if count:
-            key = category_key(cell, ignore_case)
+            key = category_key(cell, ignore_case, not_missing)
             found.setdefault(key, Counter())[tidy(cell) if key else ""] += count
     return found
 
@@ -83,6 +141,8 @@ def as_numbers(column: pd.Series) -> Array:
     """Return floats: NaN for a missing cell, and infinity for one that is not a number."""
     if pd.api.types.is_numeric_dtype(column):
         return np.asarray(column.to_numpy(dtype=np.float64, na_value=np.nan))
+    if column.dtype.kind == "m":
+        return np.asarray(column.dt.total_seconds().to_numpy(np.float64, na_value=np.nan))
     return each_distinct(column, _number, np.float64)
 
 
@@ -90,11 +150,28 @@ def as_days(column: pd.Series) -> Array:
     """Return days since 1970: NaN for a missing cell, and infinity for one that is not a date."""
     if pd.api.types.is_datetime64_any_dtype(column):
         return _days(pd.to_datetime(column, utc=True))
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return as_days(column.dt.start_time)
     text = pd.Series(each_distinct(column, tidy, object))
     dated = each_distinct(text, lambda cell: bool(ISO_DATE.fullmatch(cell)), bool)
     days = _days(pd.to_datetime(text.where(dated), format="ISO8601", utc=True, errors="coerce"))
     missing = each_distinct(text, lambda cell: cell.casefold() in MISSING_NUMBER, bool)
     return np.where(np.isnan(days) & ~missing, np.inf, days)
+
+
+def seconds(text: str) -> float | None:
+    """Read a time of day or a duration. As in a spreadsheet, 1:30 has hours and 1:30.5 has none."""
+    if whole := _WHOLE_DAYS.fullmatch(text):
+        return 86_400 * float(whole[1])
+    if not (match := _CLOCK.fullmatch(text)):
+        return None
+    days, sign, first, second, third, fraction, noon = match.groups("")
+    parts = ("0", first, second) if fraction and not third else (first, second, third or "0")
+    hours, minutes, rest = map(float, parts)
+    if noon:
+        hours = hours % 12 + 12 * (noon in "pP")
+    time = 3600 * hours + 60 * minutes + rest + float(f"0.{fraction[1:]}")
+    return 86_400 * float(days or 0) + (-time if sign else time)
 
 
 def quoted(values: Iterable[Any], most: int = 8) -> str:
@@ -108,7 +185,9 @@ def _number(cell: Any) -> float:
     text = tidy(cell)
     if text.casefold() in MISSING_NUMBER:
         return np.nan
-    return float(text) if PLAIN_NUMBER.fullmatch(text) else np.inf
+    if PLAIN_NUMBER.fullmatch(text):
+        return float(text)
+    return np.inf if (time := seconds(text)) is None else time
 
 
 def _days(dates: pd.Series) -> Array:

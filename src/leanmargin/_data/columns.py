@@ -19,8 +19,10 @@ MAX_CATEGORIES = 100
 MAX_MAGNITUDE = 1e100
 """A larger number is some program's mark for a missing value, and its square could overflow."""
 
-_IF_CODES = " If it holds codes, name it as categorical (--categorical)."
-_MEASUREMENT = re.compile(r"[<>~=]* ?[-+]?\d[\d.,]* ?[^\d\s]{0,8}")
+_IF_CODES = " If the column holds codes, name it as categorical (--categorical)."
+_MEASUREMENT = re.compile(
+    r"[<>~=≤≥(]* ?[-+]?(?:(?:[A-Z]{0,2}[$€£¥₹]|USD|EUR|GBP|CHF) ?)?[-+]?\d[\d.,]* ?[^\d\s]{0,8}"
+)
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,10 @@ class CategoryColumn:
     kind: Literal["category"] = "category"
 
     @classmethod
-    def fit(cls, name: str, column: pd.Series, ignore_case: bool) -> Self:
-        found = cells.spellings(column, ignore_case)
+    def fit(
+        cls, name: str, column: pd.Series, ignore_case: bool, not_missing: Collection[str] = ()
+    ) -> Self:
+        found = cells.spellings(column, ignore_case, not_missing)
         ranked = sorted(found, key=lambda key: (-found[key].total(), key))
 
         def spelled(key: str) -> str:
@@ -72,19 +76,18 @@ class CategoryColumn:
 
     def positions(self, column: pd.Series) -> Array:
         known = self.categories if self.baseline is None else (*self.categories, self.baseline)
-        positions = {
-            cells.category_key(value, self.ignore_case): i for i, value in enumerate(known)
-        }
-        return cells.each_distinct(
-            column, lambda cell: positions.get(cells.category_key(cell, self.ignore_case), -1), int
-        )
+        return cells.each_distinct(column, cells.finder(known, self.ignore_case), int)
 
 
 Column: TypeAlias = NumberColumn | CategoryColumn
 
 
 def fit_columns(
-    table: pd.DataFrame, categorical: Collection[int], ignore_case: bool, standardize: bool
+    table: pd.DataFrame,
+    categorical: Collection[int],
+    ignore_case: bool,
+    standardize: bool,
+    not_missing: Collection[str] = (),
 ) -> list[Column]:
     """Return a record for each column. Those that already hold numbers are done in one piece."""
     names = [str(name) for name in table.columns]
@@ -99,14 +102,14 @@ def fit_columns(
         column = table.iloc[:, position]
         kind = "category" if position in categorical else infer_kind(column)
         if kind == "category":
-            found[position] = CategoryColumn.fit(names[position], column, ignore_case)
+            found[position] = CategoryColumn.fit(names[position], column, ignore_case, not_missing)
         else:
             values[:, position] = checked_values(column, kind)
             dates |= {position} if kind == "date" else set()
 
     gaps = np.isnan(values)
     fills = np.median(values, axis=0)
-    for position in np.flatnonzero(gaps.any(axis=0)):
+    for position in np.flatnonzero(gaps.any(axis=0)).tolist():
         given = values[~gaps[:, position], position]
         fills[position] = np.median(given) if len(given) else 0.0
     np.copyto(values, fills, where=gaps)
@@ -123,12 +126,15 @@ def fit_columns(
 
 def infer_kind(column: pd.Series) -> Kind:
     """Tell what a column holds. Numbers with text among them are refused, not made categories."""
-    if column.dtype.kind in "iuf":
+    if column.dtype.kind in "iufm":
         return "number"
     if pd.api.types.is_bool_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
         return "category"
-    if pd.api.types.is_datetime64_any_dtype(column):
+    if pd.api.types.is_datetime64_any_dtype(column) or isinstance(column.dtype, pd.PeriodDtype):
         return "date"
+    distinct = {cells.tidy(cell) for cell in column.unique()} - cells.MISSING
+    if cells.are_codes(distinct):
+        return "category"
     kinds: tuple[Literal["number", "date"], ...] = ("number", "date")
     for kind in kinds:
         values = cells.as_numbers(column) if kind == "number" else cells.as_days(column)
@@ -137,7 +143,6 @@ def infer_kind(column: pd.Series) -> Kind:
             _refuse_unreadable(column, unreadable, kind, _IF_CODES)
             return kind
     # Numbers can also hide behind units, or among many cells that say "not measured".
-    distinct = [cells.tidy(cell) for cell in column.dropna().unique()]
     measured = [text for text in distinct if _MEASUREMENT.fullmatch(text)]
     if len(measured) > max(5, len(distinct) / 2):
         _refuse_unreadable(column, np.isinf(cells.as_numbers(column)), "number", _IF_CODES)
@@ -156,6 +161,6 @@ def _refuse_unreadable(column: pd.Series, unreadable: Array, kind: str, remedy: 
         others = f" ({count:,} such cells in all)" if count > 1 else ""
         raise ValueError(
             f"Column {column.name!r} holds {kind}s, but row {column.index[first]} has "
-            f"{cells.quoted([str(column.iloc[first])])}{others}. Write a plain {kind}, or nothing."
-            + remedy
+            f"{cells.quoted([str(column.iloc[first])])}{others}. Write a plain {kind}, or nothing; "
+            f"if that text means missing, give it to --missing.{remedy}"
         )

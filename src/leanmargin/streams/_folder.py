@@ -38,10 +38,10 @@ class Folder(Table):
         with self._opened(self._files[0]) as first:
             own = [name for name in first.names if name_key(name) != RECORDING]
         self.added = [name for name in ADDED if name not in map(name_key, own)]
-        super().__init__(Source([*own, *self.added], iter(())), hints)
+        super().__init__(Source([*own, *self.added], lambda _: iter(())), hints)
 
     def batches(
-        self, values: Sequence[str], verbatim: Sequence[str] = ()
+        self, values: Sequence[str], verbatim: Sequence[str] = (), keep_codes: bool = False
     ) -> Iterator[pd.DataFrame]:
         frames, n_cells = [], 0
         for file in self._files:
@@ -113,7 +113,7 @@ def _edge_impulse(path: Path) -> Source:
             "of the folder, or save it as CSV."
         ) from error
     columns = {"time_ms": times, **dict(zip(names, values.T, strict=True))}
-    return Source(list(columns), iter([Batch(range(1, len(values) + 1), columns)]))
+    return Source(list(columns), lambda _: iter([Batch(range(1, len(values) + 1), columns)]))
 
 
 def _in_order(file: Path) -> list[str]:

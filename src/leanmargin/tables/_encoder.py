@@ -28,6 +28,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         Whether "Red" and "red" are one category.
     standardize : bool, default=True
         If False, numbers keep their units, for an estimator that does its own scaling.
+    not_missing : sequence of str, default=()
+        Words such as "NA" that are categories here, though they usually mean missing.
 
     Attributes
     ----------
@@ -36,11 +38,16 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     """
 
     def __init__(
-        self, categorical: Sequence[str] = (), ignore_case: bool = True, standardize: bool = True
+        self,
+        categorical: Sequence[str] = (),
+        ignore_case: bool = True,
+        standardize: bool = True,
+        not_missing: Sequence[str] = (),
     ) -> None:
         self.categorical = categorical
         self.ignore_case = ignore_case
         self.standardize = standardize
+        self.not_missing = not_missing
 
     def fit(self, X: pd.DataFrame, y: object = None) -> Self:
         """Learn each column's kind, and its statistics or categories."""
@@ -48,7 +55,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if table.empty:
             raise ValueError(f"The table is empty: its shape is {table.shape}.")
         categorical = set(match_columns(self.categorical, table.columns))
-        self.columns_ = fit_columns(table, categorical, self.ignore_case, self.standardize)
+        self.columns_ = fit_columns(
+            table, categorical, self.ignore_case, self.standardize, self.not_missing
+        )
         return self
 
     def transform(self, X: pd.DataFrame) -> Array:

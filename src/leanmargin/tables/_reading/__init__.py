@@ -1,6 +1,6 @@
 """Reading the table that a user has, whatever saved it."""
 
 from leanmargin.tables._reading.hints import Hints
-from leanmargin.tables._reading.table import Table, open_table
+from leanmargin.tables._reading.table import Table, as_typed, open_table
 
-__all__ = ["Hints", "Table", "open_table"]
+__all__ = ["Hints", "Table", "as_typed", "open_table"]

@@ -1,142 +1,137 @@
 """Finding the table in a grid of cells: below any title, with or without a header."""
 
+import functools
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
-import numpy as np
-
-from leanmargin._data.cells import MISSING_NUMBER, name_key, quoted, tidy
+from leanmargin._data.cells import quoted, tidy
 from leanmargin._data.notices import counted, note
+from leanmargin.tables._reading.header import (
+    Row,
+    are_units,
+    below_title,
+    column_of,
+    filled_width,
+    over_columns,
+)
 from leanmargin.tables._reading.hints import Hints
 
 BATCH_CELLS = 500_000
 HEAD_ROWS = 200
 
-Row: TypeAlias = tuple[int, Sequence[Any]]
-"""A row's number, as a spreadsheet would show it, and its cells."""
-
-_NUMERAL = re.compile(r"[-+]?[.,]?\d[\d.,:/ eE+-]*")
+_INDEX_TITLE = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.1|__index_level_\d+__")  # pandas' and R's
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|average|mean")
 
 
 @dataclass
 class Batch:
+    """Consecutive rows.
+
+    Attributes:
+        columns: An array of floats where the file itself says number, and otherwise cells.
+        typed: For those floats, the text that they came from, if that was asked for.
+    """
+
     row_numbers: Sequence[int]
     columns: dict[str, Any]
+    typed: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass
 class Source:
+    """An open file.
+
+    Attributes:
+        batches: Reads it from the start, given the columns that are wanted as typed.
+        categorical: Columns that the file declares so.
+        index: Columns that describe rows and are no features, such as row names.
+        weight: The one of those that holds the rows' weights.
+        n_rows: If known before reading.
+        sparse: Whether the label comes first, and a column that is absent is zero.
+        semicolons: Whether they separate cells, as in countries where 1.234 is a whole number.
+    """
+
     names: list[str]
-    batches: Iterator[Batch]
-    categorical: list[str] = field(default_factory=list)  # columns that the file declares so
-    sparse: bool = False  # the label comes first, and a column that is absent is zero
-    semicolons: bool = False  # which suggests a country where 1.234 may be a whole number
+    batches: Callable[[Collection[str]], Iterator[Batch]]
+    categorical: list[str] = field(default_factory=list)
+    index: list[str] = field(default_factory=list)
+    weight: str | None = None
+    n_rows: int | None = None
+    sparse: bool = False
+    semicolons: bool = False
 
 
-def find_table(grid: Iterable[Row], hints: Hints, delimited: bool = False) -> Source:
-    rows = _without_empty(grid)
-    if hints.header_row:
-        rows = itertools.dropwhile(lambda row: row[0] < (hints.header_row or 0), rows)
+def find_table(grid: Callable[[], Iterable[Row]], hints: Hints, delimited: bool = False) -> Source:
+    rows = _without_empty(grid(), hints.header_row or 0)
     head = list(itertools.islice(rows, HEAD_ROWS))
     if not head:
         raise ValueError("The table is empty. Check that the right file was saved in full.")
+    is_whole = len(head) < HEAD_ROWS
 
     if hints.header_row is None:
-        head, has_header = _below_title(head)
+        head, has_header = below_title(head, hints.remembered.get("header", []))
     else:
         has_header = hints.header_row > 0
     if delimited and hints.separator is None:
         _refuse_second_separator(head)
-    first = head[0][1]
-    least = _filled_width(first) if has_header else len(first)
+    (top, first), below = head[0], [cells for _, cells in head[1:]]
+    first = over_columns(first, below) if has_header else first
+    least = filled_width(first) if has_header else len(first)
     # Spreadsheets pad a table with empty columns, on either side.
-    used = [i for i in range(len(first)) if any(tidy(c[i]) for _, c in head if i < len(c))]
-    if len(head) == HEAD_ROWS or not has_header:
+    used = [i for i in range(len(first)) if any(map(tidy, column_of([first, *below], i)))]
+    if not (is_whole and has_header):
         used = list(range(used[0] if has_header else 0, len(first)))
-    names = [(has_header and tidy(first[i])) or f"column {n}" for n, i in enumerate(used, start=1)]
+    titles = [tidy(first[i]) if has_header else "" for i in used]
+    names = [title or f"column {number}" for number, title in enumerate(titles, start=1)]
     if doubled := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(
-            f"Row {head[0][0]} names more than one column {quoted(doubled)}. Rename all but one, "
+            f"Row {top} names more than one column {quoted(doubled)}. Rename all but one, "
             f"or give the row of names with --header-row (0 if there is none)."
         )
-    body = _aligned(itertools.chain(head[has_header:], rows), least, len(first), head[0][0])
-    if len(used) < len(first):
-        body = ((number, [cells[i] for i in used]) for number, cells in body)
-    return Source(names, in_batches(body, names))
+    start = top + has_header
+    if has_header and len(below) > 1 and are_units(below[0], below[1:]):
+        note(f"Skipped row {head[1][0]}, which looks like units: {quoted(map(tidy, below[0]), 4)}.")
+        start = head[1][0] + 1
+    tell = functools.cache(note)  # once, however often the rows are read
+
+    def batches(_: Collection[str]) -> Iterator[Batch]:
+        body = _aligned(_without_empty(grid(), start, tell), least, len(first), top)
+        if len(used) < len(first):
+            body = ((number, [cells[i] for i in used]) for number, cells in body)
+        return in_batches(body, names)
+
+    n_index = len(list(itertools.takewhile(_INDEX_TITLE.fullmatch, titles))) % len(titles)
+    return Source(names, batches, index=names[:n_index])
+
+
+def batch_rows(n_columns: int) -> int:
+    return max(1, BATCH_CELLS // n_columns)
 
 
 def in_batches(rows: Iterable[Row], names: list[str]) -> Iterator[Batch]:
     remaining = iter(rows)
-    while batch := list(itertools.islice(remaining, max(1, BATCH_CELLS // len(names)))):
+    while batch := list(itertools.islice(remaining, batch_rows(len(names)))):
         columns = zip(*(cells for _, cells in batch), strict=True)
         yield Batch([number for number, _ in batch], dict(zip(names, columns, strict=True)))
 
 
-def _without_empty(rows: Iterable[Row]) -> Iterator[Row]:
+def _without_empty(
+    rows: Iterable[Row], start: int, tell: Callable[[str], None] | None = None
+) -> Iterator[Row]:
     skipped, pending, started = 0, 0, False
     for row in rows:
-        if any(map(tidy, row[1])):
+        if row[0] >= start and any(map(tidy, row[1])):
             skipped += pending if started else 0
             pending, started = 0, True
             yield row
         else:
             pending += 1
-    if skipped:
-        note(f"Skipped {counted(skipped, 'empty row')}.")
-
-
-def _below_title(head: list[Row]) -> tuple[list[Row], bool]:
-    """Return the rows from the table's first, and whether that one holds the column names."""
-    # A header often leaves its corner empty, above the row labels.
-    filled = [1 + sum(1 for cell in cells[1:] if tidy(cell)) for _, cells in head]
-    full = np.quantile(filled, 0.9, method="lower")
-    start = next(i for i, count in enumerate(filled) if count > full * 2 / 3)
-    has_header = _is_header(head[start][1], [cells for _, cells in head[start + 1 :]])
-    if not has_header:
-        # With no header to mark the start, a thin row with numbers in it is data.
-        start = next((i for i in range(start) if any(map(_is_numeral, head[i][1]))), start)
-        note(
-            f"Row {head[start][0]} looks like data, so the columns are named 'column 1', "
-            f"'column 2' and so on. If it holds their names, use --header-row {head[start][0]}."
-        )
-    if start:
-        note(
-            f"Skipped {counted(start, 'row')} of title above row {head[start][0]}. "
-            f"If the table starts elsewhere, use --header-row."
-        )
-    return head[start:], has_header
-
-
-def _is_header(first: Sequence[Any], below: list[Sequence[Any]]) -> bool:
-    names = [name_key(cell) for cell in first]
-    if len(names) > 2 and names == [str(i) for i in range(len(names))]:
-        return True  # a data frame's default names
-    recurring = 0
-    words = [i for i, name in enumerate(names) if name not in MISSING_NUMBER]
-    words = [i for i in words if not _is_numeral(names[i])]
-    has_numbers = any(map(_is_numeral, names))
-    for i in words:
-        column = [name_key(cells[i]) for cells in below if i < len(cells)]
-        if names[i] in column:
-            recurring += 1
-            continue
-        over_numbers = 2 * sum(map(_is_numeral, column)) > len(column)
-        if over_numbers or (len(column) > 10 and len(set(column)) <= 3 and i == len(names) - 1):
-            return True
-    return not has_numbers and 2 * recurring <= len(words)
-
-
-def _is_numeral(cell: Any) -> bool:
-    return bool(_NUMERAL.fullmatch(tidy(cell)))
-
-
-def _filled_width(cells: Sequence[Any]) -> int:
-    return max((i + 1 for i, cell in enumerate(cells) if tidy(cell)), default=0)
+    if skipped and tell:
+        tell(f"Skipped {counted(skipped, 'empty row')}.")
 
 
 def _refuse_second_separator(head: list[Row]) -> None:
@@ -155,7 +150,7 @@ def _aligned(rows: Iterable[Row], least: int, width: int, first_row: int) -> Ite
     previous: Row = last
     for number, cells in rows:
         if len(cells) != width:
-            if len(cells) < least or _filled_width(cells) > width:
+            if len(cells) < least or filled_width(cells) > width:
                 raise ValueError(
                     f"Row {number} has {counted(len(cells), 'cell')} where row {first_row} has "
                     f"{width}; it starts with {quoted(cells[:1])}. Correct or delete it, and check "

@@ -1,151 +1,202 @@
-"""Numbers and dates as different countries write them."""
+"""Settling once for a file how each column is read, and reading it so in every batch."""
 
 import re
-import warnings
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
 
 import numpy as np
-import pandas as pd
 
-from leanmargin._data.arrays import Array
-from leanmargin._data.cells import MISSING_NUMBER, tidy
+from leanmargin._data.cells import name_key, tidy
+from leanmargin._data.notices import note
+from leanmargin.tables._reading import dates, numerals
+from leanmargin.tables._reading.column import WrittenColumn
 from leanmargin.tables._reading.hints import Hints
 
+Way = TypeVar("Way", str, bool)
+Columns = Mapping[str, Any]
 
-def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{thousands} '\u2019]\d{{3}})+)"
-    digits = rf"(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
-    return re.compile(rf"[-+\u2212]?(?:[$€£¥] ?)?{digits}(?: ?[%$€£¥])?")
+_PADDED_OR_LONG = re.compile(r"^ *(0\d+|\d{16,}) *$", re.MULTILINE)
+FEW_LABELS = 20  # among so few values, 1.1 beside 1.10 is more likely a label than a measurement
 
 
-_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
-_ORNAMENTS = dict.fromkeys(" '\u2019%$€£¥") | {"\u2212": "-"}
-_TO_PLAIN = {
-    ".": str.maketrans(_ORNAMENTS | {",": None}),
-    ",": str.maketrans(_ORNAMENTS | {".": None, ",": "."}),
-}
+@dataclass
+class _Habit(Generic[Way]):
+    """A way of writing that only some cells show: the decimal mark, or the order in a date.
 
-_TIME = r"(?:,?[ T]\d{1,2}:\d\d.*)?"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(?:\d{{4}}|\d\d){_TIME}")
-_MONTH_NAMED = rf"(?:\d\d?[-. ]+{_MONTH}|{_MONTH} \d\d?,?)[- ]\d{{2,4}}"
-_YEAR_FIRST = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}-(?:0[1-9]|1[0-2])"
-_CLEAR_DATE = re.compile(rf"(?:{_YEAR_FIRST}|{_MONTH_NAMED}){_TIME}", re.IGNORECASE)
+    Attributes:
+        remembered: The training table's way by column, and under "" its usual one.
+        shown: The ways that each column's cells have shown so far.
+        chosen: Each column's way, which then never changes.
+    """
+
+    given: Way | None
+    remembered: Mapping[str, Way]
+    shown: dict[str, set[Way]] = field(default_factory=dict)
+    chosen: dict[str, Way] = field(default_factory=dict)
+
+    def evident(self, name: str) -> Way | None:
+        """Return the way that the user, the column or the rest of the file gives, in that order."""
+        if name in self.chosen or self.given is not None:
+            return self.chosen.get(name, self.given)
+        ways = self.shown.get(name)
+        if not ways and name_key(name) not in self.remembered:
+            ways = set().union(*self.shown.values())
+        return next(iter(ways)) if ways and len(ways) == 1 else None
+
+    def recalled(self, name: str) -> Way | None:
+        return self.remembered.get(name_key(name), self.remembered.get(""))
+
+    def settled(self) -> dict[str, Way]:
+        ways = {name_key(name): way for name, way in self.chosen.items()}
+        usual = Counter(ways.values()).most_common(1)[0][0] if ways else self.given
+        unusual = {name: way for name, way in ways.items() if way != usual}
+        return {} if usual is None else {"": usual} | unusual
 
 
 class Spelling:
-    """Reads cells as numbers and dates, learning the file's habits from those that are clear.
+    """Reads cells as numbers and dates. Any other stays text, a category or a fault to name.
 
-    A cell that is neither stays text, for the encoder to refuse or to take as a category.
+    Where a batch leaves a reading open, `survey` is asked for the rest of the file first.
     """
 
-    def __init__(self, hints: Hints, semicolons: bool) -> None:
-        self._hints = hints
-        self._semicolons = semicolons
-        self._decimals_seen: set[str] = set()
-        self._day_first_seen: set[bool] = set()
+    def __init__(
+        self, hints: Hints, semicolons: bool, survey: Callable[[list[str]], Iterator[Columns]]
+    ) -> None:
+        remembered = hints.remembered
+        self._semicolons, self._survey = semicolons, survey
+        self._decimal = _Habit(hints.decimal, remembered.get("decimal", {}))
+        self._day_first = _Habit(hints.day_first, remembered.get("day_first", {}))
+        self._known_years = remembered.get("years", {})
+        self._years: dict[str, set[str]] = {}
+        self._spans: dict[str, tuple[int, int]] = {}
+        self._kinds: dict[str, str] = {}
+        self._is_surveyed = False
 
-    def read(self, columns: dict[str, Any]) -> dict[str, Any]:
-        """Return the columns, with those that are mostly numbers or dates converted."""
-        written = {
-            name: _Written(name, cells)
-            for name, cells in columns.items()
-            if not isinstance(cells, np.ndarray) or cells.dtype == object
+    def settled(self) -> dict[str, Any]:
+        years = {name: self._span(name) for name in self._years}
+        return {
+            "decimal": self._decimal.settled(),
+            "day_first": self._day_first.settled(),
+            "years": {name_key(name): list(span) for name, span in years.items()},
         }
-        for column in written.values():
-            if len(column.decimals) == 1:
-                self._decimals_seen |= column.decimals
-            self._day_first_seen |= column.day_first
-        return columns | {name: self._convert(column) for name, column in written.items()}
 
-    def _convert(self, column: "_Written") -> Array:
-        if column.decimals:
-            decimal = self._decimal(column)
-            return column.converted({text: _number(text, decimal) for text in column.texts})
-        if column.dates:
-            return column.converted(self._dates(column))
-        return column.converted({})
+    def kind(self, name: str) -> str:
+        """Return "number", "date" or "text"; "" while the column has been empty."""
+        return self._kinds.get(name, "")
 
-    def _decimal(self, column: "_Written") -> str:
-        if self._hints.decimal:
-            return self._hints.decimal
-        for decimals in (column.decimals, self._decimals_seen):
-            if len(decimals) == 1:
-                return next(iter(decimals))
-        for text in column.texts:
-            if _NUMBER["."].fullmatch(text) and ("," in text or ("." in text and self._semicolons)):
+    def keep_codes(self, columns: Columns) -> None:
+        """Leave as text the columns that a number would spoil, as 007 and long identifiers."""
+        for name, cells in columns.items():
+            if name not in self._kinds and (plain := numerals.plain_numbers(cells)):
+                values, text = plain
+                distinct = {cell for cell in cells if cell.strip()[-1:].isdecimal()}
+                is_merged = len(np.unique(values[~np.isnan(values)])) < len(distinct) <= FEW_LABELS
+                if is_merged or ("." not in text and _PADDED_OR_LONG.search(text)):
+                    self._kinds[name] = "text"
+
+    def read(self, columns: Columns) -> dict[str, Any]:
+        written = self._observed(columns)
+        if not self._is_surveyed and (unclear := [c for c in written if self._is_open(c)]):
+            for batch in self._survey([column.name for column in written]):
+                self._observed(batch)
+                if not any(map(self._is_open, unclear)):
+                    break
+            else:
+                self._is_surveyed = True
+        return {**columns, **{column.name: self._converted(column) for column in written}}
+
+    def _observed(self, columns: Columns) -> list[WrittenColumn]:
+        """Note what the cells show. Floats that the file itself declares need no reading."""
+        texts = {n: c for n, c in columns.items() if getattr(c, "dtype", object) == np.dtype("O")}
+        written = [WrittenColumn(name, cells) for name, cells in texts.items()]
+        for column in written:
+            name = column.name
+            if not self.kind(name) and column.kind:
+                self._kinds[name] = column.kind
+            if self.kind(name) == "number" and not self._decimal.shown.get(name):
+                self._decimal.shown[name] = column.shown_marks
+            elif self.kind(name) == "date":
+                parts = column.dates.values()
+                self._day_first.shown.setdefault(name, set()).update(*(d.orders for d in parts))
+                self._years.setdefault(name, set()).update(date.year for date in parts)
+        return written
+
+    def _is_open(self, column: WrittenColumn) -> bool:
+        name = column.name
+        if self.kind(name) == "number":
+            return self._decimal.evident(name) is None and bool(column.marked)
+        if self.kind(name) != "date":
+            return False
+        parts = column.dates.values()
+        is_unordered = any(d.between for d in parts) and self._day_first.evident(name) is None
+        is_settled = name in self._spans or name_key(name) in self._known_years
+        return is_unordered or (any(len(d.year) == 2 for d in parts) and not is_settled)
+
+    def _converted(self, column: WrittenColumn) -> Any:
+        kind = self.kind(column.name)
+        if kind == "number":
+            mark = self._mark(column)
+            if column.plain and (mark == "." or not column.marked):
+                return column.plain[0]
+            return column.replaced({text: numerals.to_number(text, mark) for text in column.texts})
+        if kind == "date":
+            return column.replaced(self._iso_dates(column))
+        return column.replaced({}) if kind else np.full(len(column.cells), np.nan)
+
+    def _mark(self, column: WrittenColumn) -> str:
+        name, example = column.name, column.marked
+        if not example:
+            return "."
+        mark = self._decimal.evident(name)
+        is_doubtful = "," in example or self._semicolons
+        if mark is None and (mark := self._decimal.recalled(name)) and (is_doubtful or mark == ","):
+            note(
+                f"In column {name!r}, read {example!r} as {tidy(numerals.to_number(example, mark))}"
+                f", as training would have. If that is wrong, use --decimal."
+            )
+        if mark is None and is_doubtful:
+            raise ValueError(
+                f"In column {name!r}, {example!r} could have decimals or thousands. "
+                f"Name the decimal mark: --decimal point or --decimal comma."
+            )
+        return self._decimal.chosen.setdefault(name, mark or ".")
+
+    def _iso_dates(self, column: WrittenColumn) -> dict[str, str]:
+        name, habit, written = column.name, self._day_first, column.dates
+        unclear = next((text for text, date in written.items() if date.between), None)
+        short = next((text for text, date in written.items() if len(date.year) == 2), None)
+        remark = ""
+        if unclear and name not in habit.chosen:
+            day_first = habit.evident(name)
+            if day_first is None and not habit.shown[name]:
+                day_first, remark = habit.recalled(name), "as training would have"
+            if day_first is None:
                 raise ValueError(
-                    f"In column {column.name!r}, {text!r} could have decimals or thousands. "
-                    f"Name the decimal mark: --decimal point or --decimal comma."
+                    f"In column {name!r}, dates such as {unclear!r} could have the day or the "
+                    f"month first. Say which: --dates day-first or --dates month-first."
                 )
-        return "."
-
-    def _dates(self, column: "_Written") -> dict[str, Any]:
-        year_last = [text for text in column.dates if _YEAR_LAST.fullmatch(text)]
-        day_first = self._hints.day_first
-        if year_last and day_first is None:
-            orders = column.day_first or self._day_first_seen
-            if len(orders) != 1:
+            habit.chosen[name] = day_first
+        if short and name not in self._spans:
+            first, last = self._spans[name] = self._known_years.get(name_key(name)) or self._span(
+                name
+            )
+            if last - first >= 100:
                 raise ValueError(
-                    f"In column {column.name!r}, dates such as {year_last[0]!r} could have the "
-                    f"day or the month first. Say which: --dates day-first or --dates month-first."
+                    f"In column {name!r}, {short!r} could lie in more than one century from "
+                    f"{first} to {last}. Write its years in full."
                 )
-            day_first = next(iter(orders))
-        clear = [text for text in column.dates if not _YEAR_LAST.fullmatch(text)]
-        return _iso_dates(clear, False) | _iso_dates(year_last, bool(day_first))
+            remark = f"since its years seem to run from {first} to {last}"
+        found = dates.to_iso(written, habit.chosen.get(name, True), self._spans.get(name, ()))
+        if remark and (example := short or unclear) in found:
+            note(f"In column {name!r}, read {example!r} as {found[example][:10]}, {remark}.")
+        return found
 
-
-class _Written:
-    """A column's distinct cells, and the ways of reading them that fit."""
-
-    def __init__(self, name: str, cells: Any) -> None:
-        self.name = name
-        self._codes, distinct = pd.factorize(
-            np.fromiter(cells, dtype=object, count=len(cells)), use_na_sentinel=False
-        )
-        # A workbook's true numbers are already read, whatever the text around them looks like.
-        self._cells = [cell if type(cell) is float else tidy(cell) for cell in distinct]
-        texts = [cell for cell in self._cells if isinstance(cell, str)]
-        self.texts = [text for text in texts if text.casefold() not in MISSING_NUMBER]
-
-        fits = {mark: sum(map(bool, map(_NUMBER[mark].fullmatch, self.texts))) for mark in ".,"}
-        best = max(fits.values())
-        mostly_numbers = 2 * best >= len(self.texts) or len(texts) < len(self._cells) / 2
-        self.decimals = {mark for mark in fits if mostly_numbers and fits[mark] == best}
-
-        dates = [] if mostly_numbers else list(filter(_is_date, self.texts))
-        self.dates = dates if 2 * len(dates) >= len(self.texts) else []
-        self.day_first: set[bool] = set()
-        for match in filter(None, map(_YEAR_LAST.fullmatch, self.dates)):
-            if int(match[1]) > 12 or match[2] == ".":
-                self.day_first.add(True)
-            if int(match[3]) > 12:
-                self.day_first.add(False)
-
-    def converted(self, readings: dict[str, Any]) -> Array:
-        values = [
-            readings.get(cell, cell) if isinstance(cell, str) else cell for cell in self._cells
-        ]
-        left = [value for value in values if isinstance(value, str)]
-        if len(left) < len(values) and all(text.casefold() in MISSING_NUMBER for text in left):
-            numbers = [np.nan if isinstance(value, str) else value for value in values]
-            return np.asarray(np.array(numbers, dtype=np.float64)[self._codes])
-        return np.asarray(np.array(values, dtype=object)[self._codes])
-
-
-def _number(text: str, decimal: str) -> float | str:
-    if not _NUMBER[decimal].fullmatch(text):
-        return text
-    value = float(text.translate(_TO_PLAIN[decimal]))
-    return value / 100 if text.endswith("%") else value
-
-
-def _is_date(text: str) -> bool:
-    return bool(_CLEAR_DATE.fullmatch(text) or _YEAR_LAST.fullmatch(text))
-
-
-def _iso_dates(texts: list[str], day_first: bool) -> dict[str, Any]:
-    with warnings.catch_warnings(action="ignore"):  # pandas comments on each unusual spelling
-        dates = pd.to_datetime(texts, format="mixed", dayfirst=day_first, utc=True, errors="coerce")
-    written = dates.strftime("%Y-%m-%d %H:%M:%S.%f").str.removesuffix(" 00:00:00.000000")
-    return {text: iso for text, iso in zip(texts, written, strict=True) if isinstance(iso, str)}
+    def _span(self, name: str) -> tuple[int, int]:
+        """Return a column's first and last year, placing short ones by those written in full."""
+        years = self._years[name]
+        full = [int(year) for year in years if len(year) > 2]
+        around = (min(full), max(full)) if full else dates.span_of([*map(int, years)])
+        placed = [dates.full_year(year, self._spans.get(name, around)) for year in years]
+        return min(placed), max(placed)

@@ -49,6 +49,7 @@ class CategoryColumn:
     baseline: str | None  # of just two categories, the commoner one, which needs no feature
     ignore_case: bool
     kind: Literal["category"] = "category"
+    commonest: str | None = None  # what a typical row holds
 
     @classmethod
     def fit(
@@ -60,11 +61,13 @@ class CategoryColumn:
         def spelled(key: str) -> str:
             return found[key].most_common(1)[0][0]
 
+        commonest = spelled(ranked[0]) if ranked else None
         if len(ranked) == 2:
-            return cls(name, (spelled(ranked[1]),), spelled(ranked[0]), ignore_case)
+            return cls(name, (spelled(ranked[1]),), commonest, ignore_case, commonest=commonest)
         # A category seen once can only help to memorise its row.
         kept = [key for key in ranked[:MAX_CATEGORIES] if found[key].total() > 1]
-        return cls(name, tuple(spelled(key) for key in sorted(kept)), None, ignore_case)
+        categories = tuple(spelled(key) for key in sorted(kept))
+        return cls(name, categories, None, ignore_case, commonest=commonest)
 
     @property
     def feature_names(self) -> list[str]:

@@ -10,9 +10,12 @@ import numpy as np
 import pandas as pd
 
 from leanmargin._data.arrays import Array
-from leanmargin._data.cells import MISSING_NUMBER, are_codes, tidy
+from leanmargin._data.cells import MISSING, MISSING_NUMBER, are_codes, tidy
 from leanmargin.tables._reading import numerals
 from leanmargin.tables._reading.dates import WrittenDate, split_date
+
+FEW_LABELS = 20  # among so few values, 1.1 beside 1.10 is more likely a label than a measurement
+_PADDED_OR_LONG = re.compile(r"^ *(0\d+|\d{16,}) *$", re.MULTILINE)
 
 
 class WrittenColumn:
@@ -53,6 +56,17 @@ class WrittenColumn:
         if not count or 2 * len(self.dates) >= count:
             return "date" if count else ""
         return "number" if 2 * (n_read + len(self._marks)) >= count else "text"
+
+    @property
+    def has_codes(self) -> bool:
+        """Whether reading it as numbers would lose what tells some cells apart."""
+        if not self.plain:
+            return self.kind == "number" and len(self._marks) < len(self.texts)
+        values, text = self.plain
+        distinct = {cell.strip() for cell in set(self.cells)} - MISSING
+        if len(distinct) <= FEW_LABELS and len(set(values[~np.isnan(values)])) < len(distinct):
+            return True
+        return "." not in text and bool(_PADDED_OR_LONG.search(text))
 
     @property
     def shown_marks(self) -> set[str]:

@@ -50,10 +50,9 @@ def read_parquet(path: Path, connection: duckdb.DuckDBPyConnection) -> Source:
             yield batch
             start += len(frame)
 
+    index = [name for name in kinds if name in index or name.startswith("__index_level_")]
     categorical = [n for n in kinds if notes.get(n, {}).get("pandas_type") == "categorical"]
-    return Source(
-        list(kinds), batches, categorical, [n for n in kinds if n in index], n_rows=n_rows
-    )
+    return Source(list(kinds), batches, categorical, index, n_rows=n_rows)
 
 
 def _pandas_notes(

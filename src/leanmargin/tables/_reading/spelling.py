@@ -1,6 +1,5 @@
 """Settling once for a file how each column is read, and reading it so in every batch."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -16,9 +15,6 @@ from leanmargin.tables._reading.hints import Hints
 
 Way = TypeVar("Way", str, bool)
 Columns = Mapping[str, Any]
-
-_PADDED_OR_LONG = re.compile(r"^ *(0\d+|\d{16,}) *$", re.MULTILINE)
-FEW_LABELS = 20  # among so few values, 1.1 beside 1.10 is more likely a label than a measurement
 
 
 @dataclass
@@ -89,12 +85,8 @@ class Spelling:
     def keep_codes(self, columns: Columns) -> None:
         """Leave as text the columns that a number would spoil, as 007 and long identifiers."""
         for name, cells in columns.items():
-            if name not in self._kinds and (plain := numerals.plain_numbers(cells)):
-                values, text = plain
-                distinct = {cell for cell in cells if cell.strip()[-1:].isdecimal()}
-                is_merged = len(np.unique(values[~np.isnan(values)])) < len(distinct) <= FEW_LABELS
-                if is_merged or ("." not in text and _PADDED_OR_LONG.search(text)):
-                    self._kinds[name] = "text"
+            if not self.kind(name) and _is_text(cells) and WrittenColumn(name, cells).has_codes:
+                self._kinds[name] = "text"
 
     def read(self, columns: Columns) -> dict[str, Any]:
         written = self._observed(columns)
@@ -109,8 +101,7 @@ class Spelling:
 
     def _observed(self, columns: Columns) -> list[WrittenColumn]:
         """Note what the cells show. Floats that the file itself declares need no reading."""
-        texts = {n: c for n, c in columns.items() if getattr(c, "dtype", object) == np.dtype("O")}
-        written = [WrittenColumn(name, cells) for name, cells in texts.items()]
+        written = [WrittenColumn(name, cells) for name, cells in columns.items() if _is_text(cells)]
         for column in written:
             name = column.name
             if not self.kind(name) and column.kind:
@@ -200,3 +191,7 @@ class Spelling:
         around = (min(full), max(full)) if full else dates.span_of([*map(int, years)])
         placed = [dates.full_year(year, self._spans.get(name, around)) for year in years]
         return min(placed), max(placed)
+
+
+def _is_text(cells: Any) -> bool:
+    return not isinstance(cells, np.ndarray) or cells.dtype == object

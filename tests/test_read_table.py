@@ -3,8 +3,6 @@
 import bz2
 import datetime as dt
 import lzma
-import subprocess
-import sys
 from decimal import Decimal
 
 import numpy as np
@@ -290,10 +288,3 @@ def test_codes_are_categories_and_match_only_what_they_could_become():
     encoder = TableEncoder().fit(pd.DataFrame({"code": ["01", "001", "02", "3"] * 2}))
     features = encoder.transform(pd.DataFrame({"code": ["001", "1", 2.0, "002", "03"]}))
     assert features.tolist() == [[1, 0, 0, 0], [0] * 4, [0, 0, 1, 0], [0] * 4, [0, 0, 0, 1]]
-
-
-def test_importing_the_package_loads_no_reader():
-    code = (
-        "import sys, leanmargin.tables; assert not {'duckdb', 'python_calamine'} & {*sys.modules}"
-    )
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

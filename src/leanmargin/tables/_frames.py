@@ -10,6 +10,7 @@ import pandas as pd
 
 from leanmargin._data import cells
 from leanmargin._data.notices import note
+from leanmargin.tables._reading import Hints, open_table
 
 
 def read_table(
@@ -50,9 +51,6 @@ def read_table(
         Dates are in UTC, and times and durations in seconds. Row names, LIBSVM's qid and ARFF's
         row weights are the index.
     """
-    # The formats' libraries are slow to import, and most programs never read a file.
-    from leanmargin.tables._reading import Hints, open_table
-
     if decimal not in (None, ".", ","):
         raise ValueError(f'decimal must be "." or ","; got {decimal!r}.')
     missing, not_missing, text = map(_listed, (missing, not_missing, text))

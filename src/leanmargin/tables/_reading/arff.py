@@ -66,7 +66,8 @@ def read_arff(open_text: Callable[[], TextIO]) -> Source:
 
 def _header(text: TextIO) -> tuple[list[_Attribute], Iterator[str]]:
     """Return the attributes, and the lines of data that follow."""
-    lines, attributes = (line for line in text if line.strip()[:1] not in ("", "%")), []
+    lines = (line for line in text if line.strip()[:1] not in ("", "%"))
+    attributes: list[_Attribute] = []
     for line in lines:
         if _KEEL.match(line):
             raise ValueError(

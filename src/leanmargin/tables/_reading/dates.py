@@ -84,4 +84,4 @@ def to_iso(dates: dict[str, WrittenDate], day_first: bool, span: Iterable[int]) 
     found = {text: texts[text] for text in written.index[moments.notna()]}
     with warnings.catch_warnings(action="ignore"):  # pandas comments on each unusual spelling
         others = pd.to_datetime(written[moments.isna()], format="mixed", utc=True, errors="coerce")
-    return found | others.dropna().dt.strftime("%Y-%m-%d %H:%M:%S.%f").to_dict()
+    return found | dict(others.dropna().dt.strftime("%Y-%m-%d %H:%M:%S.%f").items())

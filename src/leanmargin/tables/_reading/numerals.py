@@ -22,7 +22,8 @@ def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
     # Only money has a scale after it: a bare 5M or 5K may be a unit. Brackets make it a debt.
     return re.compile(
         rf"(?P<debt>\()?(?P<sign>[-+\u2212])?(?P<money>[{_SIGNS}] ?)?(?P<late>-)?"
-        rf"(?P<digits>{digits})(?: ?(?:[{_SIGNS}]|(?P<scale>%|(?(money)(?:[kKMmB]|bn)|%))))?(?(debt)\))"
+        rf"(?P<digits>{digits})"
+        rf"(?: ?(?:[{_SIGNS}]|(?P<scale>%|(?(money)(?:[kKMmB]|bn)|%))))?(?(debt)\))"
     )
 
 

@@ -13,13 +13,15 @@ import numpy as np
 from leanmargin.tables._reading.layout import Batch, Source, batch_rows
 
 CHUNK_ROWS = 2048  # DuckDB's own
+_QUIET = "SET enable_progress_bar = false"  # it would be drawn into standard output
 _EXACT_IN_DOUBLE = re.compile(r"DOUBLE|U?(INTEGER|SMALLINT|TINYINT)")
 _OTHER_NUMBER = re.compile(r"FLOAT|DECIMAL\(.*\)|U?BIGINT")
 _IN_A_SECOND = {f"timedelta64[{unit}]": 1000**i for i, unit in enumerate(["s", "ms", "us", "ns"])}
 
 
 def connect() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
+    return connection.execute(_QUIET)
 
 
 def read_parquet(path: Path, connection: duckdb.DuckDBPyConnection) -> Source:
@@ -39,7 +41,8 @@ def read_parquet(path: Path, connection: duckdb.DuckDBPyConnection) -> Source:
             if name in verbatim and _OTHER_NUMBER.fullmatch(kind) and ticks == 1:
                 fields.append(f"#{position}::VARCHAR")
                 places.append((name, True))
-        result = connection.cursor().execute(f"SELECT {', '.join(fields)} FROM {table}", file)
+        result = connection.cursor().execute(_QUIET)  # of its own, since a survey may read ahead
+        result.execute(f"SELECT {', '.join(fields)} FROM {table}", file)
         start = 1
         while len(frame := result.fetch_df_chunk(max(1, batch_rows(len(kinds)) // CHUNK_ROWS))):
             batch = Batch(range(start, start + len(frame)), {})

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from leanmargin._data.cells import PLAIN_NUMBER, match_columns, name_key, tidy
-from leanmargin.tables._reading.formats import open_source
 from leanmargin.tables._reading.header import is_numeral
 from leanmargin.tables._reading.hints import Hints
 from leanmargin.tables._reading.layout import Batch, Source
@@ -129,6 +128,9 @@ class Table:
 
 @contextmanager
 def open_table(path: Path, hints: Hints) -> Iterator[Table]:
+    # The formats' libraries are slow to import, and most programs never read a file.
+    from leanmargin.tables._reading.formats import open_source
+
     with open_source(path, hints) as source:
         yield Table(source, hints)
 

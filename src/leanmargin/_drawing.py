@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from leanmargin._data.arrays import Array
 
 MOST_BARS = 10
+_BACKING = {"color": "white", "pad": 0}  # keeps a line from striking through a label
 
 
 def current_axis(ax: Axes | None) -> Axes:
@@ -39,9 +40,13 @@ def draw_shares(
     ends, ax = baseline + steps.cumsum(), current_axis(ax)
     colors = np.where(steps > 0, "tab:orange", "tab:blue")
     bars = ax.barh(range(len(steps)), steps, 0.7, ends - steps, color=colors, tick_label=labels)
-    ax.bar_label(bars, [f"{step:+.3g}" for step in steps], padding=3, fontsize="small")
+    ax.bar_label(
+        bars, [f"{step:+.3g}" for step in steps], padding=3, fontsize="small", bbox=_BACKING
+    )
     for level, name, style in (baseline, "baseline", "dotted"), (ends[-1], "this row", "dashed"):
-        ax.axvline(level, color="0.25", lw=1, linestyle=style, label=f"{name}: {level:.3g}")
+        ax.axvline(
+            level, color="0.25", lw=1, linestyle=style, zorder=0.5, label=f"{name}: {level:.3g}"
+        )
     ax.use_sticky_edges = False
     ax.margins(x=0.15)
     ax.set(xlabel=literal(title), ylim=(len(steps) - 0.4, -1.4))

@@ -22,7 +22,8 @@ from sklearn.preprocessing import (
 from leanmargin._data.arrays import Array
 from leanmargin._estimators.selector import MCMFeatureSelector
 from leanmargin._estimators.wrappers import fitted_steps
-from leanmargin._model.encoding import Feature, Input, Levels, Reading, table_encoding
+from leanmargin._model.encoding import Feature, Input, Reading, table_encoding
+from leanmargin._model.inputs import Levels
 from leanmargin._model.merging import Columns, Lookup, Text, UnexportableError, Value
 from leanmargin.tables import TableEncoder
 

@@ -11,10 +11,12 @@ import pandas as pd
 
 from leanmargin._data.arrays import Array, Matrix, dense
 from leanmargin._data.blocks import stack_blocks
-from leanmargin._data.cells import from_polars, match_columns, tidy
-from leanmargin._data.columns import MAX_MAGNITUDE, CategoryColumn, Column, checked_values
+from leanmargin._data.cells import from_polars, match_columns
+from leanmargin._data.columns import MAX_MAGNITUDE, CategoryColumn, Column
+from leanmargin._model.inputs import Input as Input
 
 Number = TypeVar("Number", float, Array)
+_GAP = np.float32(-np.inf)  # the code of a missing cell, which unlike NaN equals itself
 
 
 class Reading(IntEnum):
@@ -23,65 +25,6 @@ class Reading(IntEnum):
     NUMBER = 0
     CATEGORY = 1  # 1 if the column holds the feature's code, else 0
     ABSENCE = 2  # 1 if the column is missing, else 0
-
-
-@dataclass(frozen=True)
-class Levels:
-    """The categories of a scikit-learn encoder, which match only as they are spelled."""
-
-    cells: tuple[str | int | float, ...]
-
-    @property
-    def codes(self) -> dict[int, str | int | float]:
-        """Whole numbers that fit 16 bits are their own codes, so a matrix goes in as it is."""
-        if all(
-            not isinstance(cell, str) and 0 <= cell < 2**15 and not cell % 1 for cell in self.cells
-        ):
-            return {int(cell): cell for cell in self.cells}
-        return dict(enumerate(self.cells))
-
-    def encode(self, cells: pd.Series) -> Array:
-        codes = {cell: code for code, cell in self.codes.items()}
-        # A file gives numbers as text.
-        codes |= {tidy(cell): code for cell, code in codes.items() if not isinstance(cell, str)}
-        found = [codes.get(cell, -1) for cell in cells]
-        return np.where(cells.isna(), np.nan, found)
-
-
-@dataclass(frozen=True)
-class Input:
-    """One entry of the raw row. A category arrives as its code, or as -1 if it has none."""
-
-    name: str
-    is_date: bool = False
-    categories: CategoryColumn | Levels | None = None
-
-    @property
-    def codes(self) -> dict[int, str]:
-        """Return the categories that have a code. The missing one is written as missing."""
-        if self.categories is None:
-            return {}
-        if isinstance(self.categories, Levels):
-            return {code: str(cell) for code, cell in self.categories.codes.items()}
-        known = (*self.categories.categories, self.categories.baseline)
-        return {code: category for code, category in enumerate(known) if category}
-
-    def encode(self, cells: pd.Series) -> Array:
-        if self.categories is None:
-            return checked_values(cells, "date" if self.is_date else "number")
-        which, distinct = pd.factorize(cells, use_na_sentinel=False)
-        values = pd.Series(distinct, name=cells.name)
-        if isinstance(self.categories, Levels):
-            return np.asarray(self.categories.encode(values)[which])
-        codes = self.categories.positions(values)
-        known = np.isin(codes, list(self.codes)) | self.categories.is_unknown(values)
-        return np.asarray(np.where(known, codes, np.nan)[which])
-
-    def decode(self, values: Array) -> Any:
-        if self.categories is not None:
-            names = getattr(self.categories, "codes", self.codes)
-            return pd.Series(values).map(names | {-1: "(other)"} if -1 in values else names)
-        return np.round(values * 86_400).astype("datetime64[s]") if self.is_date else values
 
 
 @dataclass(frozen=True)
@@ -152,10 +95,16 @@ class Encoding:
                 for entry, dtype in zip(self.inputs, table.dtypes, strict=True)
             ]
         )
+        numbers = (table if is_plain.all() else table.iloc[:, is_plain]).to_numpy(
+            np.float64, na_value=np.nan
+        )
+        ends = np.fmax.reduce(numbers, axis=0, initial=0), -np.fmin.reduce(numbers, 0, initial=0)
+        is_modest = np.maximum(*ends) <= MAX_MAGNITUDE
+        if is_plain.all() and is_modest.all():
+            return np.asarray(numbers)
         rows = np.zeros(table.shape, order="F")
-        numbers = table.iloc[:, is_plain].to_numpy(np.float64, na_value=np.nan)
         rows[:, is_plain] = numbers
-        is_plain[is_plain] = ~(np.abs(numbers) > MAX_MAGNITUDE).any(axis=0)
+        is_plain[is_plain] = is_modest
         for column in np.intersect1d(np.flatnonzero(~is_plain), self.arrays["column"]):
             rows[:, column] = self.inputs[column].encode(table.iloc[:, column])
         return rows
@@ -170,51 +119,70 @@ class Encoding:
 
     def apply(self, X: Matrix) -> Array:
         """Return the features of `raw_rows`."""
+        width = max(len(self.inputs), len(self.features))
+        return stack_blocks(lambda block: self._features(dense(X[block])), X.shape[0], width)
+
+    def _features(self, cells: Array) -> Array:
+        numbers, flags = self._kinds
+        if not len(flags["position"]):
+            return self._numbers(cells, numbers)
+        # Codes are compared in float32, with a feature's values side by side, for speed.
         field = self.arrays
-        columns, readings = field["column"], field["reading"]
-        is_category, absences = readings == Reading.CATEGORY, readings == Reading.ABSENCE
-        is_clipped = np.isfinite(field["low"]).any() or np.isfinite(field["high"]).any()
-        fills = np.where(absences, 1.0, field["fill"])
-        is_filled = ~np.isnan(fills)
-        is_scaled = (field["center"] != 0) | (field["factor"] != 1)
-        scaled = slice(None) if is_scaled.mean() > 0.5 else np.flatnonzero(is_scaled)
+        with np.errstate(over="ignore"):
+            codes = np.where(self.is_missing(cells.T), _GAP, cells.T.astype(np.float32, order="C"))
+        wanted = np.where(field["reading"] == Reading.ABSENCE, _GAP, field["code"])
+        matches = codes[field["column"]] == wanted.astype(np.float32)[:, None]
+        stand_ins = flags["position"][flags["fill"] == 1]
+        matches[stand_ins] |= codes[field["column"][stand_ins]] == _GAP
+        values = matches.astype(np.float64)
+        scaled = flags["position"][(flags["center"] != 0) | (flags["factor"] != 1)]
+        centers, factors = field["center"][scaled, None], field["factor"][scaled, None]
+        values[scaled] = (values[scaled] - centers) * factors
+        values[numbers["position"]] = self._numbers(cells, numbers).T
+        return np.asarray(values.T)
 
-        def features(block: slice) -> Array:
-            cells = dense(X[block]).T
-            gaps = self.is_missing(cells)
-            values = cells[columns]  # a feature's values lie side by side
-            if is_clipped:
-                values.clip(field["low"][:, None], field["high"][:, None], out=values)
-            if is_category.any():
-                values[is_category] = values[is_category] == field["code"][is_category, None]
-            values[absences] = 0
-            if len(gapped := np.flatnonzero(np.asarray(gaps.any(axis=1))[columns] & is_filled)):
-                values[gapped] = np.where(
-                    gaps[columns[gapped]], fills[gapped, None], values[gapped]
-                )
-            values[scaled] -= field["center"][scaled, None]
-            values[scaled] *= field["factor"][scaled, None]
-            return np.asarray(values.T)
+    def _numbers(self, cells: Array, field: dict[str, Array]) -> Array:
+        if not np.array_equal(field["column"], np.arange(cells.shape[1])):
+            cells = cells[:, field["column"]]
+        gaps = self.is_missing(cells)
+        if np.isfinite(field["low"]).any() or np.isfinite(field["high"]).any():
+            cells = cells.clip(field["low"], field["high"])
+        if gaps.any():
+            cells = np.where(gaps & ~np.isnan(field["fill"]), field["fill"], cells)
+        values: Array = cells - field["center"]
+        values *= field["factor"]
+        return values
 
-        return stack_blocks(features, X.shape[0], len(columns))
+    @cached_property
+    def _kinds(self) -> tuple[dict[str, Array], dict[str, Array]]:
+        """The fields and positions of the features that are numbers, and of those that are 0/1."""
+        fields = self.arrays | {"position": np.arange(len(self.features))}
+        is_number = fields["reading"] == Reading.NUMBER
+        numbers, flags = ({k: v[own] for k, v in fields.items()} for own in (is_number, ~is_number))
+        return numbers, flags
 
-    def nearest_rows(self, points: Array) -> Array:
+    def nearest_rows(self, points: Array, widths: Array | float = 1.0) -> Array:
         """Return the raw rows that lie nearest to points among the features.
 
-        A point can lie between categories, and gets the nearest. An unread column is missing.
+        A point can lie between categories, and gets the one that it has most of. `widths` weigh
+        the features, since a vector can stray anywhere in one that hardly counts. An unread column
+        is missing.
         """
         field, rows = self.arrays, np.full((len(points), len(self.inputs)), np.nan)
         readings = points / field["factor"] + field["center"]
+        weights = widths * field["factor"] ** 2 + 1e-300
         numbers = field["reading"] == Reading.NUMBER
         rows[:, field["column"][numbers]] = readings[:, numbers]
         for column in np.setdiff1d(field["column"], field["column"][numbers]):
             own = field["column"] == column
             codes = np.where(field["reading"] == Reading.CATEGORY, field["code"], np.nan)[own]
-            closeness = readings[:, own]
+            closeness = readings[:, own] * weights[own]
             # A category without a feature is the point where all of them are zero.
             if baselines := sorted(set(self.inputs[column].codes) - set(codes)):
                 codes = np.append(codes, baselines[0])
-                closeness = np.column_stack([closeness, np.full(len(points), 0.5)])
+                closeness = np.column_stack(
+                    [closeness, np.full(len(points), weights[own].max() / 2)]
+                )
             rows[:, column] = codes[closeness.argmax(axis=1)]
         return rows
 

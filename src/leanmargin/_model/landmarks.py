@@ -19,13 +19,14 @@ Holder = KernelSum | Mixture | Packed | Guard
 
 def vector_rows(predictor: Predictor) -> Array:
     """Return the raw rows that lie nearest to the vectors. A linear model has none."""
-    return predictor.encoding.nearest_rows(_vector_features(predictor))
+    return predictor.encoding.nearest_rows(_vector_features(predictor), _widths(predictor))
 
 
 def typical_row(predictor: Predictor) -> Array:
     """Return a raw row from the midst of the data.
 
     A number is its scaler's centre, or else its imputer's fill, or else the vectors' mean, or 0.
+    A model with vectors prefers a fill near the centre, such as the median.
     A category is the commonest or its imputer's, or else none at all.
     """
     encoding, points = predictor.encoding, _vector_features(predictor)
@@ -33,6 +34,11 @@ def typical_row(predictor: Predictor) -> Array:
     if len(points):
         middle = encoding.nearest_rows(points.mean(axis=0)[None])[0]
         row = np.where(is_told | np.isnan(middle), row, middle)
+        # The mean of a skewed column can be a value that no row has, where a kernel model is wild.
+        field = encoding.arrays
+        is_median = np.abs(field["fill"] - field["center"]) * field["factor"] <= 1
+        is_median &= field["reading"] == Reading.NUMBER
+        row[field["column"][is_median]] = field["fill"][is_median]
     return row
 
 
@@ -79,6 +85,17 @@ def _remembered_row(encoding: Encoding) -> tuple[Array, Array]:
             codes = {name: code for code, name in entry.codes.items()}
             row[column], is_told[column] = codes.get(known or "", -1), True
     return np.nan_to_num(row), is_told
+
+
+def _widths(predictor: Predictor) -> Array:
+    """Return how much each of the encoding's features counts in a distance."""
+    before, stage = _split(predictor)
+    widths = getattr(stage.kernel if isinstance(stage, KernelSum) else stage, "gamma", None)
+    if widths is None or isinstance(stage, Guard) or any(isinstance(s, Encoding) for s in before):
+        return np.ones(len(predictor.encoding.features))
+    for earlier in reversed(before):
+        widths = widths @ earlier.weights**2 if isinstance(earlier, Affine) else widths
+    return np.asarray(widths)
 
 
 def _vector_features(predictor: Predictor) -> Array:

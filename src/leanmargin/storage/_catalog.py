@@ -19,9 +19,10 @@ from leanmargin._estimators.selector import MCMFeatureSelector
 from leanmargin._model.bank import BANDS, PARTS, Kind, WindowFeature
 from leanmargin._model.curves import Curves
 from leanmargin._model.deployment import Deployment
-from leanmargin._model.encoding import Encoding, Feature, Input, Levels
+from leanmargin._model.encoding import Encoding, Feature, Input
 from leanmargin._model.guard import Guard
 from leanmargin._model.head import Head, Output
+from leanmargin._model.inputs import Levels
 from leanmargin._model.kernels import Gaussian, Laplacian, Polynomial
 from leanmargin._model.mixture import Mixture
 from leanmargin._model.packed import Packed

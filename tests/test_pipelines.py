@@ -24,12 +24,13 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 from test_export import evaluate, run_onnx
+from toolchain import Host, needs
 
 from leanmargin import AutoMCMClassifier, MCMClassifier, MCMRegressor, load, save
 from leanmargin._estimators.pipelines import to_predictor
-from leanmargin.export import to_formula, to_onnx
+from leanmargin.export import to_c, to_formula, to_onnx
 
-pytestmark = pytest.mark.filterwarnings("ignore:Found unknown categories")
+pytestmark = [needs("gcc"), pytest.mark.filterwarnings("ignore:Found unknown categories")]
 rng = np.random.default_rng(0)
 COUNT = 400
 TABLE = pd.DataFrame(
@@ -53,7 +54,7 @@ def quick(curves):
 
 
 def assert_survives(model, table, tmp_path):
-    """The loaded model, its predictor, ONNX and the formula all answer as the model does."""
+    """The loaded model, its predictor, C, ONNX and the formula all answer as the model does."""
     save(model, tmp_path / "model.json")
     loaded, wanted = load(tmp_path / "model.json"), model.predict(table)
     predictor = to_predictor(loaded)
@@ -61,9 +62,13 @@ def assert_survives(model, table, tmp_path):
     frame = pd.DataFrame(table).set_axis([x.name for x in predictor.encoding.inputs], axis=1)
     formula = [row["prediction"] for row in evaluate(to_formula(loaded), frame.to_dict("records"))]
     exact = loaded.predict(table), predictor.answers(rows)
-    rounded = run_onnx(to_onnx(loaded), rows)[0], np.array(formula)
+    in_c = Host(to_c(loaded), "float32").predict(rows)
+    in_c = in_c if wanted.dtype.kind == "f" else model.classes_[in_c.astype(int)]
+    rounded = in_c, run_onnx(to_onnx(loaded), rows)[0], np.array(formula)
     if wanted.dtype.kind == "f":
-        for found, tolerance in zip((*exact, *rounded), (1e-12, 1e-9, 1e-3, 1e-3), strict=True):
+        for found, tolerance in zip(
+            (*exact, *rounded), (1e-12, 1e-9, 1e-3, 1e-3, 1e-3), strict=True
+        ):
             np.testing.assert_allclose(found, wanted, atol=tolerance * np.abs(wanted).max())
         return loaded
     assert len(set(wanted)) > 1

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -195,6 +196,34 @@ def test_a_damaged_or_newer_file_gets_a_clear_error(old, new, message, path):
     assert old in text
     path.write_text(text.replace(old, new))
     with pytest.raises(ValueError, match=message):
+        load(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern", "new"),
+    [
+        ("learned", r'("gamma_":.*?"values":\[)', r"\1-"),
+        ("learned", r'("probability_slopes_":.*?"values":\[)[^,]*', r"\1null"),
+        ("learned", r'("probability_slopes_":.*?"values":\[)[^,]*', r'\1{"float":"nan"}'),
+        ("learned", r'("intercept_":.*?"values":\[)[^,]*', r"\1NaN"),
+        ("learned", r'("classes_":.*?"values":\[)[^,]*', r"\1null"),
+        ("table", r'"fill":[^,]*', '"fill":null'),
+        ("table", r'"center":[^,]*', '"center":1e999'),
+        ("table", r'"target":"outcome"', '"target":[]'),
+        ("threshold", r'"threshold":[^,]*', '"threshold":{"float":"nan"}'),
+        ("threshold", r'"threshold":[^,]*', '"threshold":null'),
+        ("threshold", r'"pos_label":"ill"', '"pos_label":"gone"'),
+        ("pipeline", r'("mean_":.*?"values":\[)[^,]*', r'\1{"float":"nan"}'),
+        ("pipeline", r'("statistics_":.*?"values":\[)[^,]*', r'\1{"float":"nan"}'),
+        ("pipeline", r'"mean_":\{.*?\}', '"mean_":null'),
+        ("forecaster", r'"log_":\w*', '"log_":null'),
+    ],
+)
+def test_a_value_that_no_save_writes_is_damage(name, pattern, new, path):
+    text, count = re.subn(pattern, new, (KEPT / "format-1" / f"{name}.json").read_text(), count=1)
+    assert count == 1
+    path.write_text(text)
+    with pytest.raises(ValueError, match="damaged"):
         load(path)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from leanmargin._data.arrays import Array, Matrix, dense
+from leanmargin._data.columns import CategoryColumn
 from leanmargin._model.additive import through
 from leanmargin._model.curves import Curves
 from leanmargin._model.encoding import Encoding, Reading
@@ -80,8 +81,9 @@ def _remembered_row(encoding: Encoding) -> tuple[Array, Array]:
     is_told = ~np.isnan(row)
     for column, entry in enumerate(encoding.inputs):
         if entry.categories is not None and not is_told[column]:
-            known = getattr(entry.categories, "commonest", None)
-            known = known or getattr(entry.categories, "baseline", None)
+            known = None
+            if isinstance(entry.categories, CategoryColumn):
+                known = entry.categories.commonest or entry.categories.baseline
             codes = {name: code for code, name in entry.codes.items()}
             row[column], is_told[column] = codes.get(known or "", -1), True
     return np.nan_to_num(row), is_told

@@ -69,6 +69,8 @@ def from_record(record: State) -> Any:
     if unknown := [name for name in fitted if not _is_stored(kind, name)]:
         raise ValueError(f"{kind.__name__} has no attribute {unknown[0]!r}")
     if kind is FixedThresholdClassifier:
+        if parameters["threshold"] != "auto" and np.isnan(parameters["threshold"]):
+            raise ValueError("the threshold is NaN")
         return with_threshold(from_record(record["estimator"]), **parameters)
     if kind is MaxAbsScaler and not parameters.get("clip"):
         parameters = {}  # older versions of scikit-learn lack the parameter

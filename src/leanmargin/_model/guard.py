@@ -29,7 +29,7 @@ class Guard:
         vectors: B x n, in the features' units.
         floors: For each feature, `NO_FLOOR` if it has none.
         runner_up: 0 or 1/4.
-        steps: If given, each feature is rounded to a multiple of its step, and differs from a
+        steps: If given, a feature becomes floor(x / step + `halves`) steps, and differs from a
             vector by `BYTE` steps at most. A chip then gives the same answers in integers.
         unit: With steps, gamma * steps**2 and every distance are whole multiples of this.
     """
@@ -42,6 +42,11 @@ class Guard:
     runner_up: float = 0.0
     steps: Array | None = None
     unit: float = 1.0
+
+    @property
+    def halves(self) -> Array:
+        assert self.steps is not None
+        return _halves(self.steps)
 
     def apply(self, X: Matrix) -> Array:
         def scores(rows: slice) -> Array:
@@ -96,7 +101,12 @@ class Guard:
 
 
 def _on_grid(values: Array, steps: Array) -> Array:
-    return np.asarray(np.floor(values / steps + 0.5) * steps)
+    return np.asarray(np.floor(values / steps + _halves(steps)) * steps)
+
+
+def _halves(steps: Array) -> Array:
+    """Half a step, but at most half a count: a chip divides whole counts by a plain shift."""
+    return np.asarray(0.5 / np.maximum(steps, 1))
 
 
 def _power_above(values: Array) -> Array:

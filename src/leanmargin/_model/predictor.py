@@ -1,11 +1,13 @@
 """The one description of a fitted model, which estimators, the model file and writers share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
 
 from leanmargin._data.arrays import Array, Matrix
+from leanmargin._data.blocks import stack_blocks
 from leanmargin._model.deployment import Deployment
 from leanmargin._model.encoding import Encoding, gathered
 from leanmargin._model.guard import Guard
@@ -56,10 +58,12 @@ class Predictor:
 
     def scores(self, X: Matrix) -> Array:
         """Return the M x P scores of rows of numbers, such as `Encoding.raw_rows` gives."""
-        for stage in self.stages:
-            X = stage.apply(X)
-        scores: Array = X
-        return scores
+        first = self.stages[0]
+        if not isinstance(first, Encoding):
+            return np.asarray(_through(self.stages, X))
+        # A block passes through every stage, so the features of all rows are never held at once.
+        width = max(len(first.inputs), len(first.features))
+        return stack_blocks(lambda rows: _through(self.stages, X[rows]), X.shape[0], width)
 
     @property
     def detector(self) -> "Predictor | None":
@@ -83,9 +87,7 @@ class Predictor:
         assert detector is not None
         *before, guard = detector.stages
         assert isinstance(guard, Guard)
-        for stage in before:
-            X = stage.apply(X)
-        positions = guard.most_unusual(X)
+        positions = guard.most_unusual(_through(before, X))
         for stage in reversed(before):
             if isinstance(stage, Encoding):
                 positions = gathered(stage.features, "column")[positions]
@@ -94,3 +96,9 @@ class Predictor:
             elif isinstance(stage, Window):
                 positions = np.array([feature.channel for feature in stage.features])[positions]
         return positions
+
+
+def _through(stages: Sequence[Stage], X: Matrix) -> Matrix:
+    for stage in stages:
+        X = stage.apply(X)
+    return X

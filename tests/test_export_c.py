@@ -7,8 +7,8 @@ import pytest
 from sklearn.datasets import load_breast_cancer, make_blobs, make_moons
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from synthetic import KERNELS, synthetic
-from toolchain import Host, command, link, needs, run
+from synthetic import KERNELS, KINDS, synthetic
+from toolchain import BOARDS, Host, command, link, needs, needs_chips, run, sampled
 
 from leanmargin import MCMClassifier
 from leanmargin._device.footprint import footprint
@@ -21,7 +21,9 @@ from leanmargin.export._c_header import write_header
 
 pytestmark = needs("gcc", "g++")
 LEAST_AGREEMENT = {"float32": 0.999, "int8": 0.99, "fixed": 0.99}
-STRICT = "-Wall -Wextra -Wpedantic -Wconversion -Wdouble-promotion -Wshadow -Werror -O2"
+STRICT = (
+    "-Wall -Wextra -Wpedantic -Wconversion -Wdouble-promotion -Wshadow -Wfloat-equal -Werror -O2"
+)
 
 
 @cache
@@ -54,15 +56,16 @@ def test_c_gives_pythons_labels_and_scores(precision, kernel, n_classes):
     assert np.abs(scores - program.scores(x)).max() <= (0 if precision == "fixed" else 2e-3)
 
 
-@needs("arm-none-eabi-gcc", "qemu-system-arm")
-@pytest.mark.parametrize("case", [("linear", 2), ("rbf", 2), ("rbf", 4)])
-@pytest.mark.parametrize("precision", PRECISIONS)
-@pytest.mark.parametrize("chip", ["cortex-m0", "cortex-m4f"])
-def test_firmware_in_qemu_gives_pythons_labels(chip, precision, case):
+@needs_chips
+@pytest.mark.parametrize(
+    ("chip", "precision", "case"),
+    sampled(BOARDS, PRECISIONS, [("linear", 2), ("rbf", 2), ("rbf", 4)]),
+)
+def test_firmware_gives_pythons_labels(chip, precision, case):
     model, X = fitted(*case)
-    x = program_of(model, precision).inputs(X[:1500])
-    answers = run(to_c(model, precision=precision), x, chip).out[:, 0]
-    assert np.mean(answers == model.predict(X[:1500])) >= LEAST_AGREEMENT[precision]
+    X = X[: 400 if chip == "atmega328p" else 1500]
+    answers = run(to_c(model, precision=precision), program_of(model, precision).inputs(X), chip)
+    assert np.mean(answers.out[:, 0] == model.predict(X)) >= LEAST_AGREEMENT[precision]
 
 
 @needs("arm-none-eabi-gcc")
@@ -99,13 +102,16 @@ def test_estimates_are_never_under_the_linked_sizes(precision, kernel):
         assert linked["stack"] <= estimate.ram
 
 
-@pytest.mark.parametrize("compiler", ["gcc -std=c99", "g++ -std=c++11 -x c++"])
+@pytest.mark.parametrize("compiler", ["gcc -std=c99", "g++ -std=c++11 -Wold-style-cast -x c++"])
 def test_many_models_share_a_program_without_warnings_or_libm(compiler, tmp_path):
     rng, names = np.random.default_rng(0), []
-    for kernel in KERNELS:
-        for precision, output in zip(PRECISIONS, rng.permutation(list(Output)[:3]), strict=True):
-            n_scores = 1 if output == "value" else 3
-            predictor = synthetic(rng, kernel, 4, 5, n_scores, [True] * 5, Output(output))
+    outputs = [Output.CLASS, Output.LABELS, Output.VALUE]
+    for kernel, via in zip(KINDS, ["", "l2", "", "curves exp", "curves projection"], strict=True):
+        for precision, output in zip(PRECISIONS, rng.permutation(outputs), strict=True):
+            output = Output.VALUE if "exp" in via else Output(output)
+            output = Output.CLASS if kernel == "mixture" else output
+            n_scores = 1 if output == "value" and not via else 3
+            predictor = synthetic(rng, kernel, 4, 5, n_scores, [True] * 5, output, via)
             rows = np.where(rng.random((9, 6)) < 0.2, np.nan, rng.integers(-2, 3, (9, 6)))
             names.append(f"{kernel}_{precision}")
             header = write_header(to_program(predictor, precision), names[-1], rows)

@@ -108,3 +108,32 @@ def test_a_budget_on_a_small_table(run, clinic):
     least = re.search(r"at least (\d+)", run.error(*TRAIN, "--max-bytes", 50, "--n-vectors", 2))
     assert 100 < int(least[1]) < 600
     assert "--max-bytes" in run.error(*TRAIN, "--precision", "int8")
+
+
+@pytest.mark.usefixtures("trained")
+def test_figures_are_for_the_chip_named(run):
+    export = ["export", "model.json", "-o", "model.h", "--precision", "int8"]
+    usual, uno = run.json(*export), run.json(*export, "--chip", "atmega328p")
+    assert uno["code_bytes"] > usual["code_bytes"] + 800  # its floats are routines
+    assert (usual["work_unit"], uno["work_unit"]) == ("instructions", "cycles")
+    assert re.search(r"Stored: .*3 vectors in (8|16) bits", run(*export).stdout)
+    assert "--max-ram 20" in run.error(*export, "--max-ram", 20)
+    assert "rv32imc" in run.error(*export, "--chip", "z80")
+    assert "--precision fixed" in run.error(*export, "--input-scale", 0.1)
+
+
+@pytest.mark.usefixtures("trained")
+def test_raw_counts_are_compared_too(run):
+    export = ["export", "model.json", "clinic.csv", "-o", "model.h", "--precision", "fixed"]
+    assert "set --input-scale" in run.json(*export, "--input-scale", 10)["warnings"][0]
+    assert run.json(*export, "--input-scale", "1,1/100,1,1")["raw_agreement"] > 0.99
+    assert "each of the 4 columns" in run.error(*export, "--input-scale", "1,2")
+    assert "positive numbers" in run.error(*export, "--input-scale", "1/0")
+
+
+@pytest.mark.usefixtures("trained")
+def test_an_arduino_library_is_a_folder(run):
+    assert "Flash" in run("export", "model.json", "--format", "arduino", "-o", "Ward/").stdout
+    assert "MODEL_X_DOSE" in Path("Ward/README.md").read_text()
+    assert "-o FOLDER" in run.error("export", "model.json", "--format", "arduino")
+    assert "new folder" in run.error("export", "model.json", "--format", "arduino", "-o", ".")

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tempfile
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,6 +57,20 @@ def needs(*programs):
 needs_chips = needs(
     "gcc", *(f"{b.tools}gcc" for b in BOARDS.values()), "qemu-system-arm", "qemu-riscv32", "simavr"
 )
+
+
+def sampled(*axes):
+    """Return all combinations if ALL_CHIPS is set, or else those of the first two axes.
+
+    The last axis then takes its values in turn.
+    """
+    if WHOLE_MATRIX:
+        return list(product(*axes))
+    *pairs, values = axes
+    places = product(*map(enumerate, pairs))
+    return [
+        (a, b, values[(i * (len(pairs[1]) + 1) + j) % len(values)]) for (i, a), (j, b) in places
+    ]
 
 
 def command(*arguments, folder):
@@ -114,6 +129,29 @@ __attribute__((noinline)) static void answer(const row_type *x, out_type *out) {
         words = np.fromfile(Path(folder, "answers"), np.int32)
     rows = words[:-1].reshape(len(x), outputs + 1)
     return Run(rows[:, :-1].view(dtype), np.round(rows[:, -1] / board.ticks), int(words[-1]))
+
+
+def run_sketch(library, example, typed="", cycles=4_000_000):
+    """Build a library's example for an Uno, type into its serial port, and return what it prints."""
+    hardware = [
+        "-hardware",
+        "/usr/share/arduino/hardware",
+        "-hardware",
+        "/usr/share/arduino-builder",
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        command(
+            *("arduino-builder", "-compile", "-fqbn", "arduino:avr:uno", "-tools", "/usr/bin"),
+            # Debian's core needs a constant that the float.h of its avr-gcc gives only to C.
+            *("-prefs", "compiler.cpp.extra_flags=-DDECIMAL_DIG=17", *hardware),
+            *("-libraries", library.parent, "-build-path", folder, "-build-cache", _simavr().name),
+            library / "examples" / example / f"{example}.ino",
+            folder=folder,
+        )
+        command("avr-objcopy", "-O", "binary", f"{example}.ino.elf", "main.bin", folder=folder)
+        Path(folder, "rows").write_text(typed)
+        command(Path(_simavr().name, "simavr"), "main.bin", cycles, folder=folder)
+        return Path(folder, "answers").read_text("utf-8").splitlines()
 
 
 def _build(folder, source, chip, *flags):

@@ -1,27 +1,43 @@
 /* Runs firmware.c on an ATmega328P. GPIOR1 reads "rows" and writes "answers". A write to GPIOR2
- * notes the count of cycles, and reads give its bytes. */
+ * notes the count of cycles, and reads give its bytes. Given a number of cycles too, it runs a
+ * sketch for so long, with those files on its serial port. */
+#include <simavr/avr_uart.h>
 #include <simavr/sim_avr.h>
 #include <simavr/sim_io.h>
 #include <stdio.h>
+#include <stdlib.h>
 
-enum { GPIOR1 = 0x4A, GPIOR2 = 0x4B };
+enum { GPIOR1 = 0x4A, GPIOR2 = 0x4B, BYTE_CYCLES = 40000 };
 static uint64_t cycles;
 
 static uint8_t get(avr_t *avr, avr_io_addr_t at, void *file) { return fgetc(file); }
 static void put(avr_t *avr, avr_io_addr_t at, uint8_t byte, void *file) { fputc(byte, file); }
 static void note(avr_t *avr, avr_io_addr_t at, uint8_t byte, void *none) { cycles = avr->cycle << 8; }
 static uint8_t tell(avr_t *avr, avr_io_addr_t at, void *none) { return cycles >>= 8; }
+static void print(avr_irq_t *irq, uint32_t byte, void *file) { fputc(byte, file); }
 
 int main(int count, char **arguments)
 {
     avr_t *avr = avr_make_mcu_by_name("atmega328p");
     avr_init(avr);
     fread(avr->flash, 1, avr->flashend + 1, fopen(arguments[1], "rb"));
-    avr_register_io_read(avr, GPIOR1, get, fopen("rows", "rb"));
-    avr_register_io_write(avr, GPIOR1, put, fopen("answers", "wb"));
+    FILE *in = fopen("rows", "rb"), *out = fopen("answers", "wb");
+    avr_register_io_read(avr, GPIOR1, get, in);
+    avr_register_io_write(avr, GPIOR1, put, out);
     avr_register_io_read(avr, GPIOR2, tell, NULL);
     avr_register_io_write(avr, GPIOR2, note, NULL);
-    int state = cpu_Running;
-    while (state != cpu_Done && state != cpu_Crashed) state = avr_run(avr);
+    avr_irq_t *serial = avr_io_getirq(avr, AVR_IOCTL_UART_GETIRQ('0'), 0);
+    avr_irq_register_notify(serial + UART_IRQ_OUTPUT, print, out);
+    avr_ioctl(avr, AVR_IOCTL_UART_SET_FLAGS('0'), &(uint32_t){0}); /* or polling would sleep */
+
+    const uint64_t end = count > 2 ? atoll(arguments[2]) : UINT64_MAX;
+    uint64_t next_byte = count > 2 ? BYTE_CYCLES : UINT64_MAX;
+    int state = cpu_Running, byte;
+    while (state != cpu_Done && state != cpu_Crashed && avr->cycle < end) {
+        state = avr_run(avr);
+        if (avr->cycle < next_byte) continue;
+        next_byte += BYTE_CYCLES;
+        if ((byte = fgetc(in)) != EOF) avr_raise_irq(serial + UART_IRQ_INPUT, byte);
+    }
     return state == cpu_Crashed;
 }

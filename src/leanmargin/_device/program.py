@@ -180,6 +180,8 @@ def to_program(
     if not isinstance(stages[0], Encoding):
         if predictor.head.output not in (Output.CLASS, Output.NOVELTY):
             raise ValueError("model_push gives a class or an anomaly. Export this model as ONNX.")
+        if input_scale is not None:
+            raise ValueError("A window's features depend on the input scale. Set it in training.")
         front, stages = lower_front(stages[0], deployment), stages[1:]
         deployment = replace(deployment, input_scale=front.feature_scale)
     predictor = replace(predictor, stages=stages, deployment=deployment)

@@ -1,35 +1,36 @@
 """How often an export gives Python's answer on a table's rows."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from leanmargin._data.arrays import Array
 from leanmargin._data.notices import counted
 from leanmargin._device.program import Program
 from leanmargin._estimators.pipelines import to_predictor
-from leanmargin._evaluation.applying import apply_model
+from leanmargin._evaluation.applying import apply_model, stream_of
 from leanmargin._evaluation.feedback import warn
-from leanmargin._model.encoding import unnamed
+from leanmargin._model.encoding import Encoding, unnamed
 from leanmargin._model.head import Output
+from leanmargin.storage._document import Document
 from leanmargin.tables._reading import Table
 
 LEAST_AGREEMENT = 0.99
 VALUE_TOLERANCE = 0.02  # of the predictions' deviation: a closer value counts as agreeing
 
 
-def compare(model: BaseEstimator, table: Table, export: Program | bytes) -> dict[str, float]:
+def compare(document: Document, table: Table, export: Program | bytes) -> dict[str, float]:
     """Run a header's arithmetic or an ONNX graph on the table, and warn of poor agreement."""
-    predictor, program = to_predictor(model), export if isinstance(export, Program) else None
+    predictor, program = to_predictor(document.model), None
+    if isinstance(export, Program):
+        predictor, program = export.predictor, export
+    elif predictor.window:
+        raise ValueError("A table of samples checks only C. Leave it out for ONNX.")
     run = _onnx_runner(export) if isinstance(export, bytes) else _c_runner(export)
     counts: Counter[str] = Counter()
-    names = [entry.name for entry in predictor.encoding.inputs]
-    is_named = names != unnamed(len(names)) or set(names) <= set(table.names)
-    for answers in apply_model(model, table):
-        X = predictor.encoding.raw_rows(answers.rows if is_named else answers.rows[table.names])
+    for X in _raw_rows(document, table, predictor.encoding):
         wanted = predictor.answers(X)
         counts.update(rows=len(X), agreeing=_same(run(X), wanted, predictor.head.output))
         if program and program.fixed and not program.front:
@@ -55,6 +56,17 @@ def compare(model: BaseEstimator, table: Table, export: Program | bytes) -> dict
     return found
 
 
+def _raw_rows(document: Document, table: Table, encoding: Encoding) -> Iterator[Array]:
+    """Yield batches of what the `Encoding` takes: for a stream, its windows' features."""
+    if stream := stream_of(document, table):
+        yield from (X for _, X in stream.batches())
+        return
+    names = [entry.name for entry in encoding.inputs]
+    is_named = names != unnamed(len(names)) or set(names) <= set(table.names)
+    for answers in apply_model(document.model, table):
+        yield encoding.raw_rows(answers.rows if is_named else answers.rows[table.names])
+
+
 def _same(given: Array, wanted: Array, output: Output) -> int:
     given = given.reshape(wanted.shape)
     if output is Output.VALUE:
@@ -65,7 +77,8 @@ def _same(given: Array, wanted: Array, output: Output) -> int:
 
 
 def _c_runner(program: Program) -> Callable[[Array], Array]:
-    return lambda rows: _answers(program, program.inputs(rows), raw=False)
+    raw = program.fixed and program.front is not None  # as `model_push` calls it
+    return lambda rows: _answers(program, (program.counts if raw else program.inputs)(rows), raw)
 
 
 def _answers(program: Program, x: Array, raw: bool) -> Array:

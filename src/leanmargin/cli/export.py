@@ -21,7 +21,7 @@ from leanmargin.export import to_formula, to_onnx
 from leanmargin.export._arduino import check_folder, write_library
 from leanmargin.export._c_header import write_header
 from leanmargin.storage._document import Document
-from leanmargin.tables._reading import open_table
+from leanmargin.streams._folder import open_recordings
 
 
 class Format(StrEnum):
@@ -104,8 +104,8 @@ def export(
     except (TypeError, ModuleNotFoundError) as error:
         raise ValueError(str(error)) from error
     if table:
-        with open_table(table, reading.hints(document.table)) as opened:
-            summary |= compare(document.model, opened, program or content)
+        with open_recordings(table, reading.hints(document.table)) as opened:
+            summary |= compare(document, opened, program or content)
 
     if output is None:
         sys.stdout.write(content.decode())

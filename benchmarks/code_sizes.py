@@ -8,6 +8,7 @@ import json
 import sys
 import warnings
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from importlib.resources import files
 from unittest import mock
@@ -17,26 +18,31 @@ from scipy.optimize import linprog
 
 from leanmargin._device import chips
 from leanmargin._device.footprint import footprint
-from leanmargin._device.program import PRECISIONS, to_program
+from leanmargin._device.program import PRECISIONS, Program, to_program
 from leanmargin.export._c_header import write_header
-from tests.synthetic import KINDS, any_shape, call_of
+from tests.synthetic import KINDS, any_shape, call_of, guarded
 from tests.toolchain import link
 
 BASE = 2**20  # each piece is sized as one digit, so that a footprint spells out its pieces
 MARGIN = 0.04  # of the code, for models unlike those linked here
 
 
-def measure(count: int) -> tuple[list[str], np.ndarray, np.ndarray]:
+def programs(count: int) -> Iterator[Program]:
+    """Yield `count` models, then a fifth as many with a guard, half of them as the guard alone."""
+    for seed in range(count + count // 5):
+        rng = np.random.default_rng([1, seed])
+        predictor = any_shape(rng, KINDS[seed % 5], plain=seed % 4 == 0 or seed >= count)
+        if seed >= count:
+            predictor = guarded(rng, predictor).detector if seed % 2 else guarded(rng, predictor)
+        yield to_program(predictor, PRECISIONS[seed % 3], input_scale=(rng.choice([1, 1e-5]),))
+
+
+def measure(lowered: Iterator[Program]) -> tuple[list[str], np.ndarray, np.ndarray]:
     """Return the pieces, how often each program holds them, and its own code on each chip."""
     digits = defaultdict(lambda: [BASE ** (len(digits) + 1)] * len(chips.CHIPS))
     totals, sizes = [], []
     with mock.patch.object(chips, "CODE_SIZES", digits), warnings.catch_warnings(action="ignore"):
-        for seed in range(count):
-            rng = np.random.default_rng([1, seed])
-            predictor = any_shape(rng, KINDS[seed % 5], plain=seed % 4 == 0)
-            program = to_program(
-                predictor, PRECISIONS[seed % 3], input_scale=(rng.choice([1, 1e-5]),)
-            )
+        for program in lowered:
             header = write_header(program, "model")
             for raw in program.entries:
                 dtype = "int32" if raw else "int16" if program.fixed else "float32"
@@ -51,18 +57,22 @@ def measure(count: int) -> tuple[list[str], np.ndarray, np.ndarray]:
     return list(digits), np.array(counts), np.reshape(sizes, (len(totals), -1))
 
 
-def main(count: int = 700) -> None:
-    names, counts, sizes = measure(count)
+def least_sizes(
+    names: list[str], counts: np.ndarray, sizes: np.ndarray, file: str = "code_sizes.json"
+) -> None:
+    """Write the sizes of these pieces into a file, and keep its others."""
     found = []
     for chip, linked in zip(chips.CHIPS, sizes.T, strict=True):
         bytes_each = linprog(counts.mean(axis=0), -counts, -linked, bounds=(2, None)).x
         found.append(np.ceil(bytes_each * (1 + MARGIN)).astype(int))
         over = counts @ found[-1] - linked
         print(f"{chip}: over the linker by {np.median(over):.0f} bytes, {over.max()} at most")
-    rows = sorted(zip(names, np.transpose(found).tolist(), strict=True))
-    text = ",\n".join(f"{json.dumps(name)}: {sizes}" for name, sizes in rows)
-    files("leanmargin._device").joinpath("code_sizes.json").write_text(f"{{\n{text}\n}}\n")
+    path = files("leanmargin._device").joinpath(file)
+    rows = json.loads(path.read_text()) if path.is_file() else {}
+    rows |= zip(names, np.transpose(found).tolist(), strict=True)
+    text = ",\n".join(f"{json.dumps(name)}: {rows[name]}" for name in sorted(rows))
+    path.write_text(f"{{\n{text}\n}}\n")
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    least_sizes(*measure(programs(int(sys.argv[1]) if sys.argv[1:] else 600)))

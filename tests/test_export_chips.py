@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris
-from synthetic import KINDS, any_shape, call_of, synthetic
+from synthetic import KINDS, any_shape, call_of, guarded, synthetic
 from toolchain import (
     BOARDS,
     WHOLE_MATRIX,
@@ -21,7 +21,7 @@ from toolchain import (
 from leanmargin import MCMClassifier
 from leanmargin._device.footprint import footprint
 from leanmargin._device.program import PRECISIONS, to_program
-from leanmargin._model.head import Head
+from leanmargin._model.head import Head, Output
 from leanmargin.export import to_arduino, to_c
 from leanmargin.export._c_header import write_header
 
@@ -62,7 +62,10 @@ def test_a_chip_computes_what_numpy_does_within_the_stated_stack_and_work(chip, 
 def test_flash_is_never_under_the_linkers(chip, precision):
     rng = np.random.default_rng([2, list(BOARDS).index(chip), len(precision)])
     for kind in KINDS * (5 if WHOLE_MATRIX else 1):
-        program = to_program(any_shape(rng, kind), precision, chip)
+        predictor = any_shape(rng, kind)
+        if predictor.head.output is Output.CLASS and rng.random() < 0.25:
+            predictor = guarded(rng, predictor)
+        program = to_program(predictor, precision, chip)
         for raw in program.entries:
             dtype = "int32" if raw else "int16" if program.fixed else "float32"
             linked = link(write_header(program, "model"), dtype, chip, call=call_of(program, raw))
@@ -82,11 +85,11 @@ def test_an_uno_keeps_tables_and_labels_in_flash(language, precision, n_vectors)
         write_header(program, "model", True),
         "pgm_read_byte(model_label_P(model_predict(x)))",
     )
-    flags = [*language.split(), *WARNINGS.split(), "-Wno-missing-declarations", "-Wl,-e,entry"]
+    flags = [*language.split(), *WARNINGS.split()]
     linked = link(header, x.dtype.name, UNO, *flags, call=call)
     assert linked["flash"] > (4096 if precision == "fixed" else 2048)
     assert linked["ram"] == 0
-    call = f"out[0] = {call}; out[1] = model_self_test()"
+    call = f"out[0] = {call}; static int once; out[1] = !once++ && model_self_test()"
     firsts, failures = run(header, x[:4], UNO, *language.split()[:1], call=call, outputs=2).out.T
     assert firsts.tolist() == [b"a\0c"[index] for index in program.predict(x[:4])]
     assert not failures.any()

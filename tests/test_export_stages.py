@@ -14,6 +14,7 @@ from leanmargin import AutoMCMClassifier, MCMClassifier
 from leanmargin._device.program import PRECISIONS, round_last_stage, to_program
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin._model.curves import Curves
+from leanmargin._model.deployment import Deployment
 from leanmargin._model.encoding import Encoding, Feature, Input
 from leanmargin._model.head import Head, Output
 from leanmargin._model.predictor import Predictor
@@ -31,7 +32,8 @@ FORMS = {
     "several targets": ("linear", 2, Output.VALUE, "curves exp"),
     "l2": ("laplacian", 3, Output.VALUE, "l2"),
     "l1": ("linear", 3, Output.LABELS, "l1 projection"),
-    "max": ("poly", 3, Output.CLASS, "max"),
+    "max": ("rbf", 3, Output.CLASS, "max"),
+    "polynomial": ("poly", 3, Output.CLASS, "curves"),
 }
 
 
@@ -74,16 +76,25 @@ def test_integers_equal_their_twin_on_any_input_and_follow_python(form, raw):
     assert np.abs(scores[:500] * program.score_unit - wanted).mean() < 0.03 * wanted.std()
 
 
-@pytest.mark.parametrize("precision", PRECISIONS)
-def test_an_automatic_model_keeps_its_labels(precision):
+def test_an_automatic_model_keeps_its_labels():
     X, y = load_digits(return_X_y=True)
     settings = {"n_vectors": 20, "owned": True, "projection": 10, "curves": True, "noise": 0.3}
     model = AutoMCMClassifier(**settings).fit(X[:400], y[:400])
     assert any(isinstance(stage, Curves) for stage in model.predictor_.stages)
-    host = Host(to_c(model, precision=precision), "int32" if precision == "fixed" else "float32")
-    assert np.mean(host.predict(X) == model.predict(X)) >= (
-        0.999 if precision == "float32" else 0.99
-    )
+    for precision, least in zip(PRECISIONS, (0.999, 0.99, 0.99), strict=True):
+        host = Host(
+            to_c(model, precision=precision), "int32" if precision == "fixed" else "float32"
+        )
+        assert np.mean(host.predict(X) == model.predict(X)) >= least
+
+
+def test_a_model_with_a_budget_is_exported_as_planned():
+    X, y = load_wine(return_X_y=True)
+    model = make_pipeline(StandardScaler(), MCMClassifier(n_vectors=12)).fit(X, y)
+    model[-1].deployment_ = Deployment(precision="int8", max_bytes=900)
+    assert "Precision: int8" in to_c(model)
+    with pytest.warns(UserWarning, match="over its budget of 900"):
+        assert "Precision: float32" in to_c(model, precision="float32")
 
 
 def test_counts_of_any_size_are_scaled_inside():
@@ -131,6 +142,7 @@ def one_curve(knots):
     return Predictor(stages, Head(Output.VALUE)), knots[:, None], values
 
 
+@pytest.mark.filterwarnings("ignore:A column's values")
 def test_an_outlying_knot_does_not_crowd_the_others():
     predictor, rows, values = one_curve(np.append(np.arange(100.0), 1e9))
     program = to_program(predictor, "fixed")

@@ -87,7 +87,8 @@ def link(source, dtype="float32", chip="cortex-m4f", *flags, call="model_predict
 
     The stack is the sum of the compiler's frames, without library routines: `run` measures it all.
     """
-    source += f"\nint entry(const {C_TYPES[dtype]} *x) {{ return {call}; }}\n"
+    entry = f"int entry(const {C_TYPES[dtype]} *x)"
+    source += f'\n{entry} __asm__("entry");\n{entry} {{ return {call}; }}\n'  # in C++ too
     tools = BOARDS[chip].tools
     with tempfile.TemporaryDirectory() as folder:
         _build(folder, source, chip, "-nostartfiles", "-Wl,-e,entry", "-fstack-usage", *flags)
@@ -132,7 +133,7 @@ __attribute__((noinline)) static void answer(const row_type *x, out_type *out) {
 
 
 def run_sketch(library, example, typed="", cycles=4_000_000):
-    """Build a library's example for an Uno, type into its serial port, and return what it prints."""
+    """Build a library's example for an Uno, type into its serial port and return its lines."""
     hardware = [
         "-hardware",
         "/usr/share/arduino/hardware",

@@ -4,6 +4,7 @@ Sizes are upper bounds on what GCC links at -Os for a program that calls one pre
 library routines included. The tests compare them with the linker's over a sweep of models.
 """
 
+import warnings
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -95,6 +96,26 @@ def footprint(program: Program, raw: bool | None = None) -> Footprint:
         round(sum(times for op, times in cost.work.items() if op is not Op.STEP)),
         round(sum(times * chip.pick(WORK[op]) for op, times in cost.work.items())),
     )
+
+
+def warn_of_overruns(program: Program) -> None:
+    """Warn if a header may pass its model's budget, or the memory that its chip has."""
+    costs, chip, planned = footprint(program), program.chip, program.predictor.deployment
+    for memory, taken, budget, own, option in (
+        ("flash", costs.flash, planned.max_bytes, chip.flash, "--max-bytes"),
+        ("RAM", costs.ram, planned.max_ram, chip.ram, "--max-ram"),
+    ):
+        start = f"In {program.precision} on {chip.title} the model may take {taken:,} bytes"
+        if budget and taken > budget:
+            warnings.warn(
+                f"{start} of {memory}, over its budget of {budget:,}. To plan for that, train "
+                f"with --precision {program.precision} --chip {planned.chip}.",
+                stacklevel=4,
+            )
+        elif own and taken > own:
+            warnings.warn(
+                f"{start} of {memory}, out of {own:,}. Train with {option}.", stacklevel=4
+            )
 
 
 def _frame(program: Program, raw: bool, constants: int) -> Cost:

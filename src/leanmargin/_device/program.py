@@ -123,12 +123,13 @@ class Program:
 
     def scores(self, x: Array, raw: bool = False) -> Array:
         """Return what the C function gives for these inputs."""
-        return _run(self.entries[raw].scoring, x)
+        scores = _run(self.entries[raw].scoring, x)
+        return -scores if self.predictor.head.output is Output.NOVELTY else scores
 
     def predict(self, x: Array, raw: bool = False) -> Array:
         output, scores = self.predictor.head.output, self.scores(x, raw)
         if output is Output.NOVELTY:
-            return np.where(scores[:, 0] > 0, UNKNOWN, 0)
+            return np.where(scores[:, 0] < 0, UNKNOWN, 0)
         answers, guard = decide(output, scores, self.cut), self.entries[raw].guard
         return np.where(_run(guard, x)[:, 0] > 0, UNKNOWN, answers) if guard else answers
 

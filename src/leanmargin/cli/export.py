@@ -1,6 +1,7 @@
 """leanmargin export"""
 
 import sys
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,14 +10,14 @@ import typer
 
 from leanmargin._data.files import atomic_path
 from leanmargin._device.chips import CHIPS
-from leanmargin._device.footprint import footprint
+from leanmargin._device.footprint import footprint, warn_of_overruns
 from leanmargin._device.program import Program, to_program
 from leanmargin._estimators.pipelines import exportable
 from leanmargin._evaluation.agreement import compare
 from leanmargin._evaluation.applying import read_predictor
-from leanmargin._model.deployment import parse_input_scale
+from leanmargin._model.deployment import Deployment, parse_input_scale
 from leanmargin.cli import options
-from leanmargin.cli.messages import say, say_json, warn, warnings_shown
+from leanmargin.cli.messages import say, say_json, warnings_shown
 from leanmargin.export import to_formula, to_onnx
 from leanmargin.export._arduino import check_folder, write_library
 from leanmargin.export._c_header import write_header
@@ -95,7 +96,7 @@ def export(
     try:
         if is_c:
             program = _program(document, precision and precision.value, chip, input_scale)
-            summary |= _costs(program, document, max_ram)
+            summary |= _costs(program, max_ram)
             content = write_header(program, name, self_test).encode()
         elif kind is Format.ONNX:
             content = to_onnx(document.model).SerializeToString()
@@ -123,34 +124,25 @@ def export(
 def _program(
     document: Document, precision: str | None, chip: str | None, input_scale: str | None
 ) -> Program:
-    planned = document.table.get("export", {}).get("precision")  # where format 1 keeps it
+    predictor, noted = exportable(document.model), document.table.get("export") or {}
+    if predictor.deployment == Deployment():  # format 1 notes its budget beside the model
+        planned = {key: noted[key] for key in ("precision", "max_bytes") if key in noted}
+        predictor = replace(predictor, deployment=Deployment(**planned))
     scales = None if input_scale is None else parse_input_scale(input_scale)
-    program = to_program(exportable(document.model), precision or planned, chip, scales)
+    program = to_program(predictor, precision, chip, scales)
     if scales and not program.fixed:
         raise ValueError("Only integer exports take raw counts. Add --precision fixed.")
     return program
 
 
-def _costs(program: Program, document: Document, max_ram: int | None) -> dict[str, Any]:
+def _costs(program: Program, max_ram: int | None) -> dict[str, Any]:
     costs, chip, deployment = footprint(program), program.chip, program.predictor.deployment
     if max_ram is not None and costs.ram > max_ram:
         raise ValueError(
             f"The export may take {costs.ram:,} bytes of RAM on {chip.title}, over --max-ram. "
             f"Train with --max-ram {max_ram} --chip {deployment.chip} for a model that fits."
         )
-    max_bytes = deployment.max_bytes or document.table.get("export", {}).get("max_bytes")
-    remedy = f"--precision {program.precision} --chip {deployment.chip}"
-    for memory, taken, budget, own, flag in (
-        ("flash", costs.flash, max_bytes, chip.flash, "--max-bytes"),
-        ("RAM", costs.ram, deployment.max_ram, chip.ram, "--max-ram"),
-    ):
-        if budget and taken > budget:
-            warn(
-                f"In {program.precision} on {chip.title} the model may pass its budget of "
-                f"{budget:,} bytes of {memory}. To plan for that, train with {remedy}."
-            )
-        elif own and taken > own:
-            warn(f"There are only {own:,} bytes of {memory} on {chip.title}. Train with {flag}.")
+    warn_of_overruns(program)
     return {
         "precision": program.precision,
         "chip": deployment.chip,

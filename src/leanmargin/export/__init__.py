@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
+from leanmargin._device.footprint import warn_of_overruns
 from leanmargin._device.program import Program, to_program
 from leanmargin._estimators.pipelines import exportable
 from leanmargin.export._arduino import write_library
@@ -26,10 +27,17 @@ if TYPE_CHECKING:
 __all__ = ["register_skl2onnx", "to_arduino", "to_c", "to_formula", "to_onnx"]
 
 
+class _Planned(str):
+    """The default precision, which gives way to the one that a model was fitted for."""
+
+
+_FLOAT32 = _Planned("float32")
+
+
 def to_c(
     model: BaseEstimator,
     name: str = "model",
-    precision: str = "float32",
+    precision: str = _FLOAT32,
     *,
     self_test: bool | ArrayLike = False,
     chip: str | None = None,
@@ -47,7 +55,7 @@ def to_c(
     precision : {"float32", "int8", "fixed"}, default="float32"
         "int8" stores vectors and weights as small integers. "fixed" also uses no floats: it takes
         ``int16_t`` inputs, scaled as the header states, or a sensor's counts through
-        ``model_predict_raw``.
+        ``model_predict_raw``. A model with a budget defaults to the precision that it planned for.
     self_test : bool or rows, default=False
         Adds ``int model_self_test(void)``, which returns 0 if a few inputs give their expected
         outputs. They are copied from the rows given or, with True, made up.
@@ -66,7 +74,7 @@ def to_arduino(
     model: BaseEstimator,
     folder: str | os.PathLike[str],
     name: str = "model",
-    precision: str | None = None,
+    precision: str = _FLOAT32,
     *,
     chip: str | None = None,
     input_scale: float | Sequence[float] | None = None,
@@ -78,19 +86,22 @@ def to_arduino(
     folder : path
         Gives the library its name. It must be new, empty, or an earlier export.
     name, precision, chip, input_scale
-        As for `to_c`, but the precision is by default the one that the model was fitted for.
+        As for `to_c`.
     """
     write_library(_program(model, precision, chip, input_scale), name, Path(folder))
 
 
 def _program(
     model: BaseEstimator,
-    precision: str | None,
+    precision: str,
     chip: str | None,
     input_scale: float | Sequence[float] | None,
 ) -> Program:
     scales = None if input_scale is None else tuple(map(float, np.ravel(input_scale)))
-    return to_program(exportable(model), precision, chip, scales)
+    asked = None if precision is _FLOAT32 else precision
+    program = to_program(exportable(model), asked, chip, scales)
+    warn_of_overruns(program)
+    return program
 
 
 def to_onnx(model: Any) -> "ModelProto":

@@ -94,6 +94,12 @@ def assert_survives(model, table, tmp_path):
         [OneHotEncoder(handle_unknown="infrequent_if_exist", min_frequency=45, drop="if_binary")],
         [OneHotEncoder(handle_unknown="ignore", max_categories=3)],
         [
+            SimpleImputer(strategy="most_frequent", add_indicator=True),
+            OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+            PCA(4),
+            RobustScaler(),
+        ],
+        [
             SimpleImputer(strategy="most_frequent"),
             SimpleImputer(missing_values="?", strategy="most_frequent"),
             OneHotEncoder(handle_unknown="ignore"),

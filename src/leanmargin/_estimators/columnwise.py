@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
+from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import (
     FunctionTransformer,
@@ -24,7 +25,7 @@ from leanmargin._estimators.selector import MCMFeatureSelector
 from leanmargin._estimators.wrappers import fitted_steps
 from leanmargin._model.encoding import Feature, Input, Reading, table_encoding
 from leanmargin._model.inputs import Levels
-from leanmargin._model.merging import Columns, Lookup, Text, UnexportableError, Value
+from leanmargin._model.merging import Columns, Lookup, Sum, Text, UnexportableError, Value
 from leanmargin.tables import TableEncoder
 
 WAY_ROUND = (
@@ -36,7 +37,7 @@ def through(row: Columns, step: Any, values: list[Value]) -> list[Value]:
     """Return what a fitted step makes of the values."""
     if type(step) not in _CONVERSIONS:
         raise UnexportableError(
-            f"Cannot export {type(step).__name__} here. The steps before a model may be PCA, "
+            f"Cannot export {type(step).__name__} here. The steps before a model may be "
             f"Normalizer and, also inside a ColumnTransformer, "
             f"{', '.join(kind.__name__ for kind in _CONVERSIONS)}. {WAY_ROUND}"
         )
@@ -91,6 +92,12 @@ def _encoder(row: Columns, step: Any, values: list[Value]) -> list[Value]:
     for position, value in enumerate(values):
         seen = step.categories_[position].tolist()
         table = _outputs(step, position, seen)
+        if isinstance(value, Feature) and value == Feature(value.column, Reading.ABSENCE):
+            off, on = table[:2]  # an imputer's indicator
+            result += [
+                Sum(value.column, (value,), (b - a)[None], a) for a, b in zip(off, on, strict=True)
+            ]
+            continue
         # Which row of the table each listed category takes. The last is for unknown ones.
         rows = {cell: index for index, cell in enumerate(seen) if not pd.isna(cell)}
         for marker, fill in reversed(getattr(value, "replaced", ())):
@@ -119,6 +126,20 @@ def _outputs(step: Any, position: int, seen: list[Any]) -> Array:
     if step.drop_idx_ is not None and step.drop_idx_[position] is not None:
         kept = np.delete(kept, groups[step.drop_idx_[position]])
     return np.equal.outer([*groups, is_own.sum() if joins_rare else -1], kept).astype(np.float64)
+
+
+def projection(step: PCA) -> Array:
+    """Return the weights that a PCA puts on centred rows."""
+    weights = np.array(step.components_, np.float64)
+    if step.whiten:
+        deviations = np.sqrt(step.explained_variance_)
+        weights /= np.maximum(deviations, np.finfo(deviations.dtype).eps)[:, None]
+    return weights
+
+
+def _projected(row: Columns, step: PCA, values: list[Value]) -> list[Value]:
+    centred = tuple(scaled(row, values, step.mean_, None))
+    return [Sum(values[0].column, centred, weights) for weights in projection(step)]
 
 
 def branches(step: ColumnTransformer) -> list[tuple[str, Any, Any, Array]]:
@@ -171,6 +192,7 @@ _CONVERSIONS: dict[type, Callable[[Columns, Any, list[Value]], list[Value]]] = {
     SimpleImputer: _imputed,
     OneHotEncoder: _encoder,
     OrdinalEncoder: _encoder,
+    PCA: _projected,
     ColumnTransformer: _side_by_side,
     FunctionTransformer: _unchanged,
     TableEncoder: lambda row, step, values: row.encoded(table_encoding(step.columns_), values),

@@ -12,7 +12,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.preprocessing import FunctionTransformer, Normalizer
 from sklearn.utils.validation import check_is_fitted
 
-from leanmargin._estimators.columnwise import scaled, through
+from leanmargin._estimators.columnwise import projection, scaled, through
 from leanmargin._estimators.wrappers import final_estimator, fitted_steps, unwrapped
 from leanmargin._model.encoding import Encoding, unnamed
 from leanmargin._model.merging import Columns, UnexportableError
@@ -52,7 +52,7 @@ def to_predictor(model: Any) -> Predictor:
     predictor: Predictor = last.predictor_
     own = list(predictor.stages)
     window = [steps.pop(0).window_] if steps and hasattr(steps[0], "window_") else []
-    if steps or not isinstance(own[0], Encoding):
+    if steps or window or not isinstance(own[0], Encoding):
         names = window[0].feature_names if window else _names([*steps, last][0])
         if isinstance(own[0], Encoding):
             steps.append(own.pop(0))
@@ -128,21 +128,13 @@ def _stages(steps: Sequence[Any], names: Sequence[str]) -> list[Stage]:
             width = len(values)
             if isinstance(step, PCA):
                 values, width = scaled(row, values, step.mean_, None), step.n_components_
-                mixing = [_projection(step)]
+                mixing = [Affine(projection(step), np.zeros(width))]
             is_idle = bool(stages) and values == row.raw()
             for stage in ([] if is_idle else row.stages(values)) + mixing:
                 stages = _joined(stages, stage)
             row = Columns(unnamed(0 if step is None else width))
             values = row.raw()
     return stages
-
-
-def _projection(step: PCA) -> Affine:
-    weights = step.components_.astype(np.float64)
-    if step.whiten:
-        deviations = np.sqrt(step.explained_variance_)
-        weights /= np.maximum(deviations, np.finfo(deviations.dtype).eps)[:, None]
-    return Affine(weights, np.zeros(len(weights)))
 
 
 def _joined(stages: list[Stage], stage: Stage) -> list[Stage]:

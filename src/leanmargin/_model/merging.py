@@ -1,7 +1,7 @@
 """Steps that treat each column apart, merged into one `Encoding`.
 
 A step maps the list of values that it is given to the list that it gives. A value is a formula
-in one column of the raw row.
+in one column of the raw row, or a sum of such.
 """
 
 from collections.abc import Iterable, Sequence
@@ -38,7 +38,17 @@ class Text:
     replaced: tuple[tuple[str, Any], ...] = ()
 
 
-Value: TypeAlias = Feature | Lookup | Text
+@dataclass(frozen=True)
+class Sum:
+    """Other values times weights, plus a constant. `column` only serves messages."""
+
+    column: int
+    parts: tuple["Value", ...]
+    weights: Array
+    constant: float = 0.0
+
+
+Value: TypeAlias = Feature | Lookup | Text | Sum
 
 
 class Columns:
@@ -58,6 +68,11 @@ class Columns:
             return replace(value, numbers=alone.apply(value.numbers[:, None])[:, 0])
         if isinstance(value, Text):
             raise self._refusal(value, "holds text. Add a OneHotEncoder for it")
+        if isinstance(value, Sum):
+            if feature.reading is not Reading.NUMBER or np.isfinite(feature.low):
+                raise self._refusal(value, "is clipped after a PCA. Scale it without clip=True")
+            constant = feature.value_at(value.constant)
+            return replace(value, weights=value.weights * feature.factor, constant=constant)
         is_raw = value == Feature(value.column)
         has_gaps = value.reading is Reading.NUMBER and value.fill is None
         if feature.fill is not None or feature.reading is Reading.ABSENCE:
@@ -99,7 +114,7 @@ class Columns:
         return list(entry.codes).index(code) if code in entry.codes else -1 - int(code < 0)
 
     def stages(self, values: Sequence[Value]) -> list[Stage]:
-        """Return an `Encoding`, and an `Affine` if a value is a sum of 0/1 features."""
+        """Return an `Encoding`, and an `Affine` if a value is a sum of features."""
         sums = [self._terms(value) for value in values]
         features = tuple(dict.fromkeys(feature for terms, _ in sums for feature in terms))
         marker = np.nan if self.marker is None else self.marker
@@ -111,6 +126,15 @@ class Columns:
         return [Encoding(tuple(self.inputs), features, marker), Affine(weights, constants)]
 
     def _terms(self, value: Value) -> tuple[dict[Feature, float], float]:
+        if isinstance(value, Sum):
+            terms: dict[Feature, float] = {}
+            constant = value.constant
+            for weight, (own, shift) in zip(
+                value.weights, map(self._terms, value.parts), strict=True
+            ):
+                terms |= {key: terms.get(key, 0) + weight * size for key, size in own.items()}
+                constant += weight * shift
+            return terms, constant
         entry = self.inputs[value.column]
         if isinstance(value, Feature) and (value.reading or entry.categories is None):
             return {value: 1.0}, 0.0

@@ -273,5 +273,6 @@ def test_files_from_earlier_releases_give_the_same_answers(file):
         np.testing.assert_allclose(model.predict(rows), expected["values"], atol=1e-9)
         return
     np.testing.assert_allclose(model.decision_function(rows), expected["scores"], atol=1e-9)
-    np.testing.assert_allclose(model.predict_proba(rows), expected["probabilities"], atol=1e-9)
+    if "probabilities" in expected:  # a novelty detector has none
+        np.testing.assert_allclose(model.predict_proba(rows), expected["probabilities"], atol=1e-9)
     assert model.predict(rows).tolist() == expected["labels"]

@@ -7,8 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from leanmargin._data.arrays import Array
+from leanmargin._data.notices import counted
 
-MOST_BARS = 10
+MOST_BARS = 9
 _BACKING = {"color": "white", "pad": 0}  # keeps a line from striking through a label
 
 
@@ -31,11 +32,11 @@ def draw_shares(
 ) -> Axes:
     """Draw a bar for each of the largest shares, starting where the one above it ends."""
     order = np.argsort(-np.abs(shares), kind="stable")
-    shown = order if len(order) <= MOST_BARS else order[: MOST_BARS - 1]
+    shown = order[: min(MOST_BARS, np.count_nonzero(shares))]
     labels = [f"{literal(row.index[j])} = {literal(_cell(row.iloc[j]))}" for j in shown]
     steps = shares[shown]
     if rest := len(order) - len(shown):
-        labels.append(f"{rest:,} other columns")
+        labels.append(counted(rest, "other column"))
         steps = np.append(steps, shares.sum() - steps.sum())
     ends, ax = baseline + steps.cumsum(), current_axis(ax)
     colors = np.where(steps > 0, "tab:orange", "tab:blue")

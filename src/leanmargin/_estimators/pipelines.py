@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -14,20 +15,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from leanmargin._estimators.columnwise import projection, scaled, through
 from leanmargin._estimators.wrappers import final_estimator, fitted_steps, unwrapped
-from leanmargin._model.encoding import Encoding, unnamed
+from leanmargin._model.encoding import Encoding, Feature, unnamed
 from leanmargin._model.merging import Columns, UnexportableError
 from leanmargin._model.predictor import Predictor, Stage
 from leanmargin._model.rescaling import Exponential, UnitLength
 from leanmargin._model.scoring import Affine, KernelSum
-
-__all__ = [
-    "exportable",
-    "final_estimator",
-    "fitted_steps",
-    "function_name",
-    "prepare",
-    "to_predictor",
-]
 
 MAX_VALUES = 2**24
 FARTHEST_CUT = 1e30  # stands for a threshold that no score passes
@@ -115,26 +107,24 @@ def _names(first: Any) -> Sequence[str]:
 
 
 def _stages(steps: Sequence[Any], names: Sequence[str]) -> list[Stage]:
-    stages: list[Stage] = []
+    """Merge the steps as far as the first that mixes the columns, and start afresh after it."""
     row = Columns(names)
     values = row.raw()
-    for step in (*steps, None):
-        if isinstance(step, Encoding):
-            values = row.encoded(step, values)
-        elif step is not None and type(step) not in (PCA, Normalizer):
-            values = through(row, step, values)
+    for position, step in enumerate(steps):
+        if type(step) not in (PCA, Normalizer):
+            is_own = isinstance(step, Encoding)
+            values = row.encoded(step, values) if is_own else through(row, step, values)
+            continue
+        if isinstance(step, PCA):
+            values, width = scaled(row, values, step.mean_, None), step.n_components_
+            mixing: Stage = Affine(projection(step), np.zeros(width))
         else:
-            mixing: list[Stage] = [UnitLength(step.norm)] if isinstance(step, Normalizer) else []
-            width = len(values)
-            if isinstance(step, PCA):
-                values, width = scaled(row, values, step.mean_, None), step.n_components_
-                mixing = [Affine(projection(step), np.zeros(width))]
-            is_idle = bool(stages) and values == row.raw()
-            for stage in ([] if is_idle else row.stages(values)) + mixing:
-                stages = _joined(stages, stage)
-            row = Columns(unnamed(0 if step is None else width))
-            values = row.raw()
-    return stages
+            mixing, width = UnitLength(step.norm), len(values)
+        later = _stages(steps[position + 1 :], unnamed(width))
+        if getattr(later[0], "features", None) == tuple(map(Feature, range(width))):
+            del later[0]
+        return reduce(_joined, [mixing, *later], row.stages(values))
+    return row.stages(values)
 
 
 def _joined(stages: list[Stage], stage: Stage) -> list[Stage]:

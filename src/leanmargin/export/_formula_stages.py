@@ -149,8 +149,8 @@ def _guard(stage: Guard, sheet: Sheet, terms: list[Term]) -> list[Term]:
     if stage.steps is None:
         sums = [sheet.sum(_squares(sheet, terms, vector, stage.gamma)) for vector in stage.vectors]
     else:
-        pairs = zip(map(sheet.value, terms), stage.steps.tolist(), strict=True)
-        names = sheet.define("t", (f"({text} / {step!r} + 0.5) // 1" for text, step in pairs))
+        grids = zip(map(sheet.value, terms), stage.steps.tolist(), stage.halves, strict=True)
+        names = sheet.define("t", (f"({x} / {step!r} + {half}) // 1" for x, step, half in grids))
         terms = [Term(t, Feature(0, factor=s)) for t, s in zip(names, stage.steps, strict=True)]
         sums = [
             sheet.sum(zip(stage.gamma * stage.steps**2, squares, strict=True), 17)

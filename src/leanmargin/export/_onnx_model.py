@@ -152,7 +152,8 @@ def _warn_if_beyond_float32(predictor: Predictor) -> None:
     rows = starts + (ends - starts) * rng.random((PROBES, 1)) * is_number
     nudges = 2.0**-24 * rows * is_number * rng.choice([-1, 1], rows.shape)
     scores = predictor.scores(rows)
-    error = np.abs(predictor.scores(rows + nudges) - scores).max()
+    # Not the worst row: that may lie where a Normalizer divides by nothing.
+    error = np.quantile(np.abs(predictor.scores(rows + nudges) - scores).max(axis=1), 0.7)
     scale = 1.0
     if predictor.head.output is Output.VALUE:
         scale = max(scores.std(axis=0).max() / 2, np.abs(scores).max() / 100)

@@ -145,7 +145,7 @@ def _packed(stage: Packed, graph: Graph, x: str) -> str:
 def _guard(stage: Guard, graph: Graph, x: str) -> str:
     x = graph.columns(x, stage.columns)
     if stage.steps is not None:
-        levels = graph("Floor", graph.math("Add", graph.math("Div", x, stage.steps), 0.5))
+        levels = graph("Floor", graph.math("Add", graph.math("Div", x, stage.steps), stage.halves))
         x = graph.math("Mul", levels, stage.steps)
     gaps = _gaps(graph, x, stage.vectors)
     if stage.steps is not None:

@@ -12,8 +12,9 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 from leanmargin._estimators.forecaster import MCMForecaster
 from leanmargin._estimators.inputs import check_parameters
-from leanmargin._estimators.pipelines import fitted_steps, to_predictor
+from leanmargin._estimators.pipelines import to_predictor
 from leanmargin._estimators.selector import MCMFeatureSelector
+from leanmargin._estimators.wrappers import fitted_steps
 from leanmargin._model.head import Output
 from leanmargin._model.merging import UnexportableError
 from leanmargin._model.predictor import Predictor

@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 from sklearn.base import BaseEstimator
 
 from leanmargin._data.files import atomic_path
-from leanmargin._estimators.pipelines import final_estimator
 from leanmargin._estimators.selector import MCMFeatureSelector
+from leanmargin._estimators.wrappers import final_estimator
 from leanmargin.storage._checks import try_out
 from leanmargin.storage._steps import from_record, to_record
 from leanmargin.storage._values import decode, encode
@@ -30,9 +30,14 @@ class Document:
 def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     """Write a fitted model to a file that every later release can load.
 
-    `model` is an estimator, or a Pipeline that ends in one. The steps before it may be
-    StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler, SimpleImputer and MCMFeatureSelector.
-    Of a search, the best estimator is saved. An interrupted write leaves the earlier file intact.
+    Parameters
+    ----------
+    model : fitted estimator, or a Pipeline that ends in one
+        It may hold scikit-learn's scalers, SimpleImputer, OneHotEncoder, OrdinalEncoder,
+        ColumnTransformer, PCA and Normalizer, a threshold, or a transformed target. Of a search,
+        what it found is saved.
+    path : str or path
+        An interrupted write leaves the earlier file intact.
     """
     write(Document(model), path)
 

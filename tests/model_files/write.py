@@ -1,0 +1,89 @@
+"""Add the files that the current format's folder lacks. Those of a release are never rewritten."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.datasets import load_iris
+from sklearn.decomposition import PCA
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import TunedThresholdClassifierCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Normalizer, OneHotEncoder, OrdinalEncoder, StandardScaler
+
+import leanmargin as lm
+from leanmargin.storage._document import FORMAT_VERSION
+from leanmargin.streams import WindowFeatures
+from leanmargin.tables import TableEncoder
+
+FOLDER = Path(__file__).parent / f"format-{FORMAT_VERSION}"
+X, y = load_iris(return_X_y=True)
+rng = np.random.default_rng(0)
+TABLE = pd.DataFrame(
+    {
+        "dose": np.where(rng.random(150) < 0.1, np.nan, X[:, 2]),
+        "visit": (19_000 + 10 * X[:, 0]).astype("datetime64[D]").astype(str),
+        "site": np.array(["Nord", "Süd", "West"])[np.where(rng.random(150) < 0.7, y, 0)],
+        "smoker": rng.choice(["yes", "no"], 150),
+    }
+)
+WINDOWS = (rng.normal(size=(150, 2, 16)) * 100 * (1 + y[:, None, None])).round()
+COLUMNS = make_column_transformer(
+    (make_pipeline(SimpleImputer(add_indicator=True), StandardScaler()), ["dose"]),
+    (make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder()), ["site"]),
+    (OrdinalEncoder(), ["smoker"]),
+)
+
+
+def automatic(**form):
+    return lm.AutoMCMClassifier(**{"n_vectors": 4, "owned": True, "noise": 0.1} | form)
+
+
+MODELS = {
+    "owned": (automatic(curves=True, projection=2, unknown=0.05), TABLE, y),
+    "signed": (automatic(owned=False, curves=True, projection=False), X, y == 1),
+    "packed": (automatic(max_bytes=1024), X, y),
+    "regressor": (lm.AutoMCMRegressor(n_vectors=3, curves=True), X[:, 1:], X[:, 0]),
+    "novelty": (lm.MCMNoveltyDetector(n_vectors=3), TABLE, None),
+    "stream": (make_pipeline(WindowFeatures(), automatic(curves=False)), WINDOWS, y),
+    "table": (make_pipeline(TableEncoder(), lm.MCMClassifier(n_vectors=3)), TABLE, y),
+    "columns": (make_pipeline(COLUMNS, lm.MCMClassifier("laplacian", n_vectors=3)), TABLE, y),
+    "tuned": (
+        TunedThresholdClassifierCV(
+            make_pipeline(Normalizer(), PCA(2, whiten=True), lm.MCMClassifier("linear")), cv=2
+        ),
+        X,
+        y == 2,
+    ),
+    "logarithm": (
+        TransformedTargetRegressor(lm.MCMRegressor("linear"), func=np.log, inverse_func=np.exp),
+        X[:, 1:],
+        X[:, 0],
+    ),
+    "forecaster": (lm.MCMForecaster(lags=3, n_vectors=2), X[:, 2], None),
+}
+
+
+def answers(model, rows):
+    if isinstance(model, lm.MCMForecaster):
+        return {"rows": 3, "values": model.predict(3).tolist()}
+    plain = json.loads(rows.to_json()) if isinstance(rows, pd.DataFrame) else rows.tolist()
+    if not hasattr(model, "decision_function"):
+        return {"rows": plain, "values": model.predict(rows).tolist()}
+    methods = {"labels": "predict", "scores": "decision_function", "probabilities": "predict_proba"}
+    found = {key: getattr(model, name) for key, name in methods.items() if hasattr(model, name)}
+    return {"rows": plain} | {key: method(rows).tolist() for key, method in found.items()}
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    record = FOLDER / "expected.json"
+    expected = json.loads(record.read_text()) if record.exists() else {}
+    for name, (model, rows, target) in MODELS.items():
+        if not (path := FOLDER / f"{name}.json").exists():
+            lm.save(model.fit(rows, target), path)
+            expected[name] = answers(model, rows[::30])
+    lines = (f"{json.dumps(name)}: {json.dumps(found)}" for name, found in expected.items())
+    record.write_text("{\n" + ",\n".join(lines) + "\n}\n")

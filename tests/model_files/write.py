@@ -83,7 +83,7 @@ if __name__ == "__main__":
     expected = json.loads(record.read_text()) if record.exists() else {}
     for name, (model, rows, target) in MODELS.items():
         if not (path := FOLDER / f"{name}.json").exists():
-            lm.save(model.fit(rows, target), path)
+            lm.save(model.fit(rows) if target is None else model.fit(rows, target), path)
             expected[name] = answers(model, rows[::30])
     lines = (f"{json.dumps(name)}: {json.dumps(found)}" for name, found in expected.items())
     record.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from leanmargin._evaluation import splits
 from leanmargin.cli import app
 
 
@@ -28,6 +29,7 @@ class Command:
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(splits, "REPEATS", 1)
     return Command()
 
 

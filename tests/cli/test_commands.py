@@ -16,15 +16,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from leanmargin import MCMClassifier, load, save
-from leanmargin._evaluation import splits
 from leanmargin.tables._reading import layout
 
 TRAIN = ("train", "clinic.csv", "--target", "outcome", "--id", "record", "--kernel", "linear")
 
 
 @pytest.fixture(autouse=True)
-def _saved_table(run, clinic, monkeypatch):
-    monkeypatch.setattr(splits, "REPEATS", 1)
+def _saved_table(run, clinic):
     clinic.to_csv("clinic.csv", index=False)
 
 

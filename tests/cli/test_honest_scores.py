@@ -7,6 +7,7 @@ from sklearn import metrics
 from sklearn.datasets import make_classification
 
 from leanmargin import MCMClassifier, load
+from leanmargin._evaluation import splits
 from leanmargin._evaluation.dataset import Dataset
 from leanmargin._evaluation.measures import Predictions
 from leanmargin._evaluation.operating_point import Goal, Metric
@@ -62,7 +63,10 @@ def test_group_removes_the_leak_of_repeated_patients(run):
     assert not by_patient["scores"]["better_than_guessing"]
 
 
-def test_encoding_is_fitted_on_training_rows_and_groups_reach_the_classifier(run, fits):
+def test_encoding_is_fitted_on_training_rows_and_groups_reach_the_classifier(
+    run, fits, monkeypatch
+):
+    monkeypatch.setattr(splits, "REPEATS", 3)
     X, y = make_classification(60, 4, random_state=0)
     table = as_table(X, y, ward=np.arange(60) // 4).to_csv(index=False)
     run(*TRAIN, "--kernel", "linear", "--group", "ward", stdin=table)
@@ -89,9 +93,9 @@ def test_order_by_trains_on_the_past_in_stretches_of_time(run, fits):
 
 def test_time_and_groups_hold_together():
     times, groups = np.arange(300) // 4, np.arange(300) // 7
-    [splits] = plan_splits(dataset(300, times=times, groups=groups), 0, False).rounds
-    assert len(splits) == 5
-    for train, test in splits:
+    [periods] = plan_splits(dataset(300, times=times, groups=groups), 0, False).rounds
+    assert len(periods) == 5
+    for train, test in periods:
         assert times[train].max() < times[test].min()
         assert not set(groups[train]) & set(groups[test])
 

@@ -10,6 +10,7 @@ import tracemalloc
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from leanmargin import MCMClassifier, save
@@ -75,7 +76,7 @@ def test_a_row_without_finite_scores_is_named(run, cell, cause):
 
 
 def test_memory_does_not_grow_with_rows_times_classes(run, monkeypatch):
-    model = MCMClassifier("linear").fit([[0], [1], [2]] * 3, [0, 1, 2] * 3)
+    model = MCMClassifier("linear").fit(np.arange(30)[:, None], np.arange(30) // 10)
     model.classes_, model.intercept_ = np.arange(400), np.zeros(400)
     model.coef_ = np.linspace(-1, 1, 400)[:, None]
     save(model, "model.json")
@@ -91,6 +92,12 @@ def test_a_cell_stays_one_cell():
     row, stream = ["a\r=1+1", 'b;"=2"', "c\n", "d,e"], io.StringIO(newline="")
     write_csv(stream, [row])
     assert list(csv.reader(io.StringIO(stream.getvalue(), newline=""))) == [row]
+
+
+def test_an_identifier_that_is_also_a_feature_stays_as_typed(run):
+    save(MCMClassifier("linear").fit(pd.DataFrame({"a": range(20)}), np.arange(20) > 9), "m.json")
+    printed = run("predict", "m.json", "-", "--id", "a", stdin="a\n007\n12\n").stdout
+    assert printed.splitlines()[1].startswith("007,")
 
 
 def test_a_wholly_empty_column_is_warned_of(run, clinic):

@@ -13,8 +13,6 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_wine
 
-from leanmargin._evaluation import splits
-
 # The report may run no script, so a page around it measures what the browser laid out.
 PROBE = """<iframe src="report.html" width="1100"></iframe><pre></pre><script>
 onload = () => {
@@ -27,8 +25,7 @@ onload = () => {
 
 
 @pytest.fixture
-def report(run, monkeypatch):
-    monkeypatch.setattr(splits, "REPEATS", 1)
+def report(run):
 
     def report(table, *arguments):
         run("train", "-", "--report", "report.html", *arguments, stdin=table.to_csv(index=False))

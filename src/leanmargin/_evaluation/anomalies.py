@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from leanmargin._data.arrays import Array
-from leanmargin._data.cells import category_keys, quoted
+from leanmargin._data.cells import each_distinct, loose_key, quoted
 from leanmargin._data.notices import note
 
 ANOMALY, NORMAL = "anomaly", "normal"
@@ -16,9 +16,9 @@ _ANOMALY_WORDS = ("anomaly", "anomalous", "outlier", "fault", "yes", "true")
 
 def read_anomalies(column: pd.Series, normal: str | None = None) -> Array:
     """Call each row normal or an anomaly. Unless it is named, a word or the count tells which."""
-    keys = category_keys(column)
+    keys = each_distinct(column, loose_key, object)
     if normal is not None:
-        is_normal = keys == category_keys(pd.Series([normal]))[0]
+        is_normal = keys == loose_key(normal)
     elif not (is_normal := np.isin(keys, _NORMAL_WORDS)).any():
         candidates = pd.Series(keys[~np.isin(keys, _ANOMALY_WORDS)])
         if len(candidates):

@@ -1,8 +1,8 @@
 """Running a saved model over a table, a batch of rows at a time."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -33,14 +33,14 @@ class Answers:
     """What a model says of some rows.
 
     Attributes:
-        labels: As its `predict` gives them.
-        shown: The same, with words in place of the numbers for "unknown" and for anomalies.
+        X: The rows as the predictor's encoding takes them; of windows, their features.
+        shown: As from `predict`, with words in place of its numbers for "unknown" and anomalies.
         chances: Of each class or label. A detector has its score, and that score negated.
         unusual: The name of each row's most unusual column, from a detector.
     """
 
     rows: pd.DataFrame
-    labels: Array
+    X: Array
     shown: Array
     chances: Array
     unusual: Array | None = None
@@ -134,11 +134,11 @@ def answer(
         if window:
             names = [window.channels[feature.channel].name for feature in window.features]
         unusual = np.array(names)[predictor.most_unusual(X)]
-        return Answers(rows, labels, shown, np.hstack([scores, -scores]), unusual)
+        return Answers(rows, X, shown, np.hstack([scores, -scores]), unusual)
     if unknown is not None and not isinstance(head.unknown_label, str):
         shown = np.where(labels == head.unknown_label, "unknown", labels.astype(object))
     chances = scores[:, :0] if head.slopes is None else head.probabilities(scores)
-    return Answers(rows, labels, shown, chances)
+    return Answers(rows, X, shown, chances)
 
 
 def class_positions(classes: Array, answers: Array) -> Array:
@@ -154,24 +154,22 @@ def _raw_batches(
     values: Sequence[str],
 ) -> Iterator[tuple[pd.DataFrame, Array]]:
     """Yield each batch with the numbers that the model takes, then warn of what looked wrong."""
-    inputs = dict(zip(columns, encoding.inputs, strict=True))
-    categories = {name: entry.categories for name, entry in inputs.items() if entry.categories}
-    measured = [name for name in columns if name not in categories]
-    unknown: Counter[str] = Counter()
-    is_empty = np.ones(len(columns), bool)
+    names = [entry.name for entry in encoding.inputs]
+    is_category = np.array([entry.categories is not None for entry in encoding.inputs])
+    categories, measured = ([*compress(columns, mask)] for mask in (is_category, ~is_category))
+    unknown, is_empty = np.zeros(len(columns), int), np.ones(len(columns), bool)
     for batch in table.batches([*measured, *values], [*categories, *verbatim]):
-        for name, column in categories.items():
-            unknown[name] += int(column.is_unknown(batch[name]).sum())
-        X = encoding.raw_rows(batch[columns].set_axis([e.name for e in inputs.values()], axis=1))
+        X = encoding.raw_rows(batch[columns].set_axis(names, axis=1))
+        unknown[is_category] += (X[:, is_category] == -1).sum(axis=0)
         is_empty &= np.isnan(X).all(axis=0)
         yield batch, X
-    for name, count in (+unknown).items():
+    for name, count in compress(zip(columns, unknown, strict=True), unknown):
         warn(
             f"In {counted(count, 'row')}, {name!r} has a category that was rare or absent in "
             f"training. Those rows were still predicted."
         )
     if is_empty.any():
         warn(
-            f"{quoted(np.array(columns)[is_empty].tolist())} is empty in every row, so the "
+            f"{quoted(compress(columns, is_empty))} is empty in every row, so the "
             f"predictions do without it. Check that the table was saved in full."
         )

@@ -1,7 +1,7 @@
 """From a table to training data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -13,6 +13,8 @@ from sklearn.pipeline import Pipeline
 from leanmargin import MCMFeatureSelector
 from leanmargin._data import cells
 from leanmargin._data.arrays import Array
+from leanmargin._data.cells import quoted
+from leanmargin._data.notices import note
 from leanmargin._evaluation import anomalies
 from leanmargin._evaluation.feedback import warn
 from leanmargin._evaluation.request import Request
@@ -57,6 +59,7 @@ class Dataset:
         groups: Positions in `group_names`.
         selector: Not fitted.
         spool: All the rows, if these may be only a sample.
+        reading: How the file was read, which the model remembers.
     """
 
     features: pd.DataFrame
@@ -70,6 +73,7 @@ class Dataset:
     times: Array | None = None
     selector: MCMFeatureSelector | None = None
     spool: Spool | None = None
+    reading: dict[str, Any] = field(default_factory=dict)
 
     noun: ClassVar[str] = "row"
 
@@ -149,6 +153,9 @@ def read_dataset(table: Table, asked: Roles, spool: Spool | None = None) -> Data
     codes = set(roles.categorical)
     values = [*(name for name in names if name not in codes), *numeric]
     verbatim = [*labelling, *(name for name in names if name in codes)]
+    if unused := [name for name in table.index if name not in taken]:
+        note(f"Left out {quoted(unused)}: an index or row names, not a feature.")
+    table.check_size(len(values) + len(verbatim), can_spill=spool is not None)
     if spool is None:
         frame = table.read(values, verbatim)
     else:
@@ -173,6 +180,7 @@ def read_dataset(table: Table, asked: Roles, spool: Spool | None = None) -> Data
         group_names=group_names,
         times=read_times(frame[roles.order_by]) if roles.order_by else None,
         spool=spool if spool and spool.is_used else None,
+        reading=table.settled(),
     )
 
 
@@ -182,7 +190,7 @@ def read_target(frame: pd.DataFrame, roles: Roles) -> tuple[pd.DataFrame, Array]
         return frame, read_indicators(frame[list(roles.label_columns)])
     if roles.target is None:
         return frame, np.full(len(frame), anomalies.NORMAL)
-    frame = labelled_rows(frame, roles.target)
+    frame = labelled_rows(frame, roles.target, roles.not_missing)
     column = frame[roles.target]
     if roles.task is Kind.ANOMALY:
         return frame, anomalies.read_anomalies(column, roles.normal)

@@ -1,11 +1,51 @@
 """A model's form and size in a few words."""
 
+import warnings
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from leanmargin._data.notices import counted
+from leanmargin._device.chips import CHIPS
+from leanmargin._device.footprint import footprint
+from leanmargin._device.program import to_program
+from leanmargin._estimators.pipelines import exportable
 from leanmargin._model.curves import Curves
+from leanmargin._model.deployment import Deployment
 from leanmargin._model.predictor import Predictor
 from leanmargin._model.scoring import Affine, KernelSum
+
+
+class OnDevice(NamedTuple):
+    """What a model takes as C."""
+
+    chip: str
+    precision: str
+    features: int
+    flash_bytes: int
+    ram_bytes: int
+
+    def describe(self, asked: Deployment) -> str:
+        def spent(count: int, limit: int | None) -> str:
+            return f"{count:,} of the {limit:,} bytes" if limit else f"{count:,} bytes"
+
+        return (
+            f"As C in {self.precision} on {CHIPS[self.chip].title}: "
+            f"{counted(self.features, 'feature')}, at most "
+            f"{spent(self.flash_bytes, asked.max_bytes)} of flash and "
+            f"{spent(self.ram_bytes, asked.max_ram)} of RAM."
+        )
+
+
+def on_device(model: Any, precision: str | None = None) -> OnDevice | None:
+    """Return None for a model that C cannot hold. `export` says why, and gives any warning."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = to_program(exportable(model), precision)
+    except (TypeError, ValueError):
+        return None
+    cost, chip = footprint(program), program.predictor.deployment.chip
+    return OnDevice(chip, program.precision, len(program.features), cost.flash, cost.ram)
 
 
 def form_of(predictor: Predictor) -> dict[str, int]:

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from leanmargin._data.arrays import Array
-from leanmargin._data.cells import name_key
 from leanmargin._data.notices import counted, note
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin._evaluation import anomalies
-from leanmargin._evaluation.applying import apply_model, class_positions, task_of
+from leanmargin._evaluation.applying import apply_model, class_names, class_positions, task_of
 from leanmargin._evaluation.findings import Findings, scores_by_group
 from leanmargin._evaluation.measures import Predictions
 from leanmargin._evaluation.raw_samples import Stream
@@ -55,12 +54,14 @@ def evaluate_model(
         for answers in apply_model(document.model, table, verbatim, values, stream)
     ]
     rows = pd.concat(part[0] for part in parts)
-    kept = _labelled(rows, targets, stream is not None)
+    kept = _labelled(rows, targets, class_names(head), stream is not None)
     predicted, chances = (np.concatenate([part[i] for part in parts])[kept] for i in (1, 2))
     rows, labels, positive = rows[kept], [], None
 
     if task is Kind.REGRESSION:
         truth = read_quantities(rows[targets[0]])
+        if predicted.ndim > 1:
+            raise ValueError("The model has several targets. Use its `score` method in Python.")
     elif task is Kind.MULTILABEL:
         truth = read_indicators(rows[targets])
         if truth.shape != predicted.shape:
@@ -90,11 +91,11 @@ def evaluate_model(
     return Evaluated(len(rows), targets, labels, label, findings)
 
 
-def _labelled(rows: pd.DataFrame, targets: list[str], are_windows: bool) -> Array:
+def _labelled(rows: pd.DataFrame, targets: list[str], classes: Array, are_windows: bool) -> Array:
     if len(targets) != 1:
         return np.ones(len(rows), bool)
     if not are_windows:
-        return np.asarray(rows.index.isin(labelled_rows(rows, targets[0]).index))
+        return np.asarray(rows.index.isin(labelled_rows(rows, targets[0], classes).index))
     kept = rows["is_labelled"].to_numpy(bool)
     if not kept.any():
         raise ValueError(f"No window has one {targets[0]!r} throughout. Check --target.")
@@ -104,7 +105,7 @@ def _labelled(rows: pd.DataFrame, targets: list[str], are_windows: bool) -> Arra
 
 
 def _target_columns(table: Table, asked: str | None, trained: Any, task: Kind) -> list[str]:
-    if task is Kind.ANOMALY and not (asked or name_key(trained) in map(name_key, table.names)):
+    if task is Kind.ANOMALY and not (asked or (trained and table.has(trained))):
         return []  # every row counts as normal
     wanted = asked or trained
     if wanted is None:

@@ -25,7 +25,7 @@ from leanmargin._evaluation.request import Request
 from leanmargin._evaluation.roles import Kind, checked_weights, group_keys, read_times
 from leanmargin._evaluation.splits import TIME_BLOCKS
 from leanmargin._evaluation.spool import Spool
-from leanmargin._evaluation.targets import read_quantities
+from leanmargin._evaluation.targets import has_label, read_quantities
 from leanmargin.tables import TableEncoder
 
 ENCODED_VALUES = 2**22  # at a time: categories can make a batch far wider
@@ -109,7 +109,7 @@ def _encode_to_disk(encoder: TableEncoder, data: Dataset, spool: Spool) -> dict[
 def _pieces(spool: Spool, data: Dataset, size: int) -> Iterator[pd.DataFrame]:
     target, blank = str(data.roles.target), 0
     for batch in spool.batches():
-        rows = batch[cells.category_keys(batch[target]) != ""]
+        rows = batch[has_label(batch[target], data.roles.not_missing)]
         blank += len(batch) - len(rows)
         yield from (rows[start : start + size + 1] for start in range(0, len(rows), size + 1))
     if blank:
@@ -125,11 +125,10 @@ def _encoded(rows: pd.DataFrame, encoder: TableEncoder, data: Dataset) -> dict[s
         columns["y"] = read_quantities(rows[roles.target])
     else:
         # Indices take two bytes a row, however long the labels are.
-        fold = not roles.keep_case
-        known = pd.Index([cells.category_key(label, fold) for label in data.classes.tolist()])
-        columns["y"] = known.get_indexer(cells.category_keys(rows[roles.target], fold)).astype(
-            np.int16
-        )
+        spelling = not roles.keep_case, roles.not_missing
+        known = pd.Index([cells.category_key(label, *spelling) for label in data.classes.tolist()])
+        keys = cells.category_keys(rows[roles.target], *spelling)
+        columns["y"] = known.get_indexer(keys).astype(np.int16)
     if roles.weight:
         columns["sample_weight"] = checked_weights(rows[roles.weight])
     if roles.group:

@@ -37,6 +37,7 @@ class Roles:
     keep_case: bool = False
     task: Kind = Kind.CLASSIFICATION
     label_columns: Sequence[str] = ()  # what a multilabel `target` stands for
+    not_missing: Sequence[str] = ()  # words such as NA that are values here
     normal: str | None = None  # the label of the rows that are no anomalies
 
 
@@ -59,7 +60,7 @@ def resolve_roles(table: Table, asked: Roles) -> Roles:
         target=counted(len(several), "label") if several else find(asked.target),
         drop=table.find_all(asked.drop),
         categorical=[*table.categorical, *table.find_all(asked.categorical)],
-        weight=find(asked.weight),
+        weight=find(asked.weight) or table.weight,
         identifier=find(asked.identifier),
         group=find(asked.group),
         order_by=find(asked.order_by),
@@ -106,7 +107,7 @@ def read_weights(column: pd.Series) -> Array:
 
 
 def group_keys(column: pd.Series) -> Array:
-    keys = cells.category_keys(column)
+    keys = cells.category_keys(column, not_missing=["NA"])  # a region, or someone's initials
     _require(column, keys != "", "--group needs a value")
     return keys
 

@@ -52,7 +52,7 @@ def useful_features(frame: pd.DataFrame, roles: Roles) -> tuple[pd.DataFrame, Ta
     if not frame.shape[1]:
         raise ValueError(_NOTHING_LEFT)
     declared = [name for name in roles.categorical if name in frame]
-    survey = TableEncoder(declared, not roles.keep_case).fit(frame)
+    survey = TableEncoder(declared, not roles.keep_case, not_missing=roles.not_missing).fit(frame)
     useful: list[Column] = []
     constant = []
     for column, (_, values) in zip(survey.columns_, frame.items(), strict=True):

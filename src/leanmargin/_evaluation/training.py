@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from leanmargin._data.cells import quoted
 from leanmargin._data.notices import counted
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin._estimators.wrappers import with_threshold
 from leanmargin._evaluation.dataset import Dataset
 from leanmargin._evaluation.feedback import progress_bar
 from leanmargin._evaluation.findings import Findings, scores_by_group, shown
-from leanmargin._evaluation.form import describe_form
+from leanmargin._evaluation.form import OnDevice, describe_form, on_device
 from leanmargin._evaluation.long_fit import fit_spooled, name_classes
 from leanmargin._evaluation.measures import measures
 from leanmargin._evaluation.request import Request
@@ -24,6 +25,7 @@ from leanmargin._evaluation.scores import HEADLINES, Scores, point_scores
 from leanmargin._evaluation.targets import positive_index
 from leanmargin._evaluation.validation import Validation, predictions_of, validate
 from leanmargin._model.deployment import Deployment
+from leanmargin._model.predictor import Predictor
 from leanmargin.storage._document import Document, to_bytes
 from leanmargin.tables import TableEncoder
 
@@ -59,17 +61,34 @@ class Trained:
         return encoder
 
     @cached_property
+    def predictor(self) -> Predictor:
+        return to_predictor(self.model)
+
+    @cached_property
+    def device(self) -> OnDevice | None:
+        budget, model = self.request.budget, self.data.packaged(self.model)
+        return on_device(model, budget and budget.spent_on(model)["precision"])
+
+    @cached_property
     def document(self) -> Document:
         roles, model = self.data.roles, self.data.packaged(self.model)
-        table = {"target": roles.label_columns or roles.target, "id": roles.identifier}
+        table: dict[str, Any] = {
+            "target": roles.label_columns or roles.target,
+            "id": roles.identifier,
+        }
         if table["target"] is None:
             del table["target"]
         if roles.task is Kind.CLASSIFICATION:
             table["positive"] = self.positive
+        if self.data.reading:
+            table["reading"] = self.data.reading
         if roles.normal is not None:
             table["normal"] = roles.normal
-        if self.request.budget is not None:
-            table["export"] = self.request.budget.spent_on(model)
+        if self.request.deployment.max_bytes and (device := self.device):
+            spent = {
+                name: getattr(device, name) for name in ("precision", "features", "flash_bytes")
+            }
+            table["export"] = spent | {"max_bytes": self.request.deployment.max_bytes}
         return Document(model, table | self.data.facts())
 
     @cached_property
@@ -105,7 +124,10 @@ class Trained:
         return ", ".join(sizes) if len(sizes) <= 10 else f"{len(sizes)} classes"
 
     def describe_model(self) -> str:
-        return f"{describe_form(to_predictor(self.estimator))}, {self.n_bytes:,} bytes"
+        return f"{describe_form(self.predictor)}, {self.n_bytes:,} bytes"
+
+    def describe_device(self) -> str:
+        return self.device.describe(self.request.deployment) if self.device else ""
 
     def describe_operating_point(self) -> str:
         if self.positive is None or self.data.roles.task is Kind.ANOMALY:
@@ -119,7 +141,7 @@ class Trained:
 
 
 def train_model(data: Dataset, request: Request) -> Trained:
-    index = _positive(data, request)
+    index, scales = _positive(data, request), _scales_by_column(data, request.deployment)
     positive = None if index is None else data.classes.tolist()[index]
     plan = data.plan(request.seed, needs_folds=request.goal is not None)
     quiet = getattr(request.estimator, "verbose", False)
@@ -136,6 +158,9 @@ def train_model(data: Dataset, request: Request) -> Trained:
         seconds = time.perf_counter() - start
 
     estimator, threshold = model[-1], validation.threshold
+    if scales:
+        kept = tuple(scales[name] for name in model[0].feature_names_in_)
+        request = replace(request, deployment=replace(request.deployment, input_scale=kept))
     _deploy(estimator, request.deployment)
     if threshold is not None:
         point = {"threshold": threshold, "pos_label": positive, "response_method": "predict_proba"}
@@ -161,6 +186,17 @@ def _positive(data: Dataset, request: Request) -> int | None:
             f"has {len(data.classes)}. To give rare classes more say, use --class-weight balanced."
         )
     return None
+
+
+def _scales_by_column(data: Dataset, deployment: Deployment) -> dict[str, float]:
+    """Match a list of scales with the columns before the work, since a selector may drop some."""
+    names, scales = list(data.features), deployment.input_scale
+    if len(scales) not in (1, len(names)):
+        raise ValueError(
+            f"--input-scale has {len(scales)} numbers. Give one, or one for each of the model's "
+            f"{len(names)} columns: {quoted(names, 20)}."
+        )
+    return dict(zip(names, scales, strict=True)) if len(scales) > 1 else {}
 
 
 def _deploy(estimator: Any, asked: Deployment) -> None:

@@ -61,11 +61,12 @@ def forecast(
     with open_table(table, reading.hints(saved.table)) as opened:
         target = opened.find(target or saved.table.get("target", "-1"))
         series = _series(opened, target, order_by and opened.find(order_by))
+        remembered = {"target": target, "reading": opened.settled()}
 
     forecaster = saved.model or MCMForecaster(horizon=horizon or 1, **settings).fit(series)
     values = forecaster.predict(horizon, series).tolist()
     if output:
-        write(Document(forecaster, {"target": target}), output)
+        write(Document(forecaster, remembered), output)
     if as_json:
         names = ("lags", "log", "difference", "validation_error")
         form = {name: getattr(forecaster, f"{name}_") for name in names}

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, is_dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -64,6 +64,12 @@ Dates = Annotated[
     DateOrder | None,
     typer.Option(help="The order in dates like 01/02/2024.", rich_help_panel=_PANEL),
 ]
+Missing = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="WORD", help="Stands for an empty cell. Repeatable.", rich_help_panel=_PANEL
+    ),
+]
 Sheet = Annotated[str | None, typer.Option(help="The workbook's sheet.", rich_help_panel=_PANEL)]
 
 
@@ -75,10 +81,13 @@ class Reading:
     decimal: Decimal = None
     dates: Dates = None
     sheet: Sheet = None
+    missing: Missing = None
 
     def hints(self, remembered: dict[str, Any] | None = None) -> Hints:
         """`remembered` is a model file's `table`, which says how its training table was read."""
-        return hints_from(*vars(self).values())
+        hints = hints_from(*list(vars(self).values())[:-1])
+        learned = (remembered or {}).get("reading", {})
+        return replace(hints, missing=tuple(self.missing or ()), remembered=learned)
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

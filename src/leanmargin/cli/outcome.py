@@ -4,8 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from leanmargin._data.cells import quoted
-from leanmargin._data.notices import counted
-from leanmargin._estimators.pipelines import to_predictor
 from leanmargin._evaluation.findings import Findings
 from leanmargin._evaluation.form import form_of
 from leanmargin._evaluation.training import Trained
@@ -31,12 +29,10 @@ def print_outcome(trained: Trained, output: Path | None, files: dict[str, Path |
     if point := trained.describe_operating_point():
         say(point)
     print_findings(trained.findings)
-    say(f"Model: {trained.describe_model()}, fitted on all rows in {trained.fit_seconds:.2f} s.")
-    if export := trained.document.table.get("export"):
-        say(
-            f"As C in {export['precision']}: {counted(export['features'], 'feature')}, at most "
-            f"{export['flash_bytes']:,} of the {export['max_bytes']:,} bytes of flash allowed."
-        )
+    seconds = trained.fit_seconds
+    say(f"Model file: {trained.describe_model()}, fitted on all rows in {seconds:.2f} s.")
+    if device := trained.describe_device():
+        say(device)
     say(f"Saved to {output}." if output else "Not saved: to keep it, add -o MODEL.")
     for title, path in files.items():
         if path:
@@ -60,8 +56,9 @@ def as_dictionary(trained: Trained) -> dict[str, Any]:
         **trained.findings.as_json(),
         "vectors": trained.estimator.n_vectors_,
         "vectors_are_training_rows": trained.holds_records,
-        "form": form_of(to_predictor(trained.estimator)),
+        "form": form_of(trained.predictor),
         "bytes": trained.n_bytes,
+        "device": trained.device and trained.device._asdict(),
         "export": trained.document.table.get("export"),
         "fit_seconds": trained.fit_seconds,
         "warnings": warnings_shown,

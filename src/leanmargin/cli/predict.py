@@ -2,12 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
+import pandas as pd
 import typer
 
 from leanmargin._data.arrays import Array
-from leanmargin._data.cells import name_key, tidy
+from leanmargin._data.cells import tidy
 from leanmargin._data.notices import note
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin._evaluation.applying import (
@@ -17,12 +18,13 @@ from leanmargin._evaluation.applying import (
     read_predictor,
     stream_of,
 )
+from leanmargin._evaluation.reasons import Reasons
 from leanmargin._model.head import Head, Output
 from leanmargin.cli import options
 from leanmargin.cli.window_options import SampleOptions
 from leanmargin.cli.writing import destination, write_csv
 from leanmargin.streams._folder import open_recordings
-from leanmargin.tables._reading import Table
+from leanmargin.tables._reading import Table, as_typed
 
 
 def predict(
@@ -33,6 +35,12 @@ def predict(
     ] = None,
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add each class's probability.")
+    ] = False,
+    explain: Annotated[
+        bool,
+        typer.Option(
+            "--explain", help="Add each column's share of the score, and the nearest vector."
+        ),
     ] = False,
     identifier: Annotated[
         str | None,
@@ -48,10 +56,13 @@ def predict(
     """Predict each row of a table, in order, as CSV. The table may be larger than memory."""
     options.check_outputs([output], [model, table])
     document = read_predictor(model)
-    head = to_predictor(document.model).head
+    predictor = to_predictor(document.model)
+    head = predictor.head
     if probabilities and head.slopes is None:
         kind = "regressor" if head.output is Output.VALUE else "detector of anomalies"
         raise ValueError(f"A {kind} has no probabilities. Leave out --probabilities.")
+    if reasons := Reasons(predictor) if explain else None:
+        note(reasons.describe_baseline())
     hints = reading.hints(document.table)
     with open_recordings(table, hints) as opened, destination(output) as file:
         stream = stream_of(document, opened, **vars(samples))
@@ -59,8 +70,9 @@ def predict(
         for number, answers in enumerate(apply_model(document.model, opened, carried, (), stream)):
             own = {name: answers.rows[name].to_numpy() for name in stream.leading} if stream else {}
             own |= _columns(answers, head, probabilities)
+            own |= reasons.columns(answers.X) if reasons else {}
             copied = {
-                f"id_{name}" if name in own else name: list(map(_as_given, answers.rows[name]))
+                f"id_{name}" if name in own else name: _as_typed(answers.rows, name)
                 for name in carried
             }
             columns = copied | {name: values.tolist() for name, values in own.items()}
@@ -77,7 +89,7 @@ def _identifier(table: Table, asked: str | None, remembered: str | None) -> list
         return [table.find(asked)]
     if remembered is None:
         return []
-    if name_key(remembered) not in map(name_key, table.names):
+    if not table.has(remembered):
         note(f"The table has no column {remembered!r}, so the rows are known by their order only.")
         return []
     return table.match([remembered])
@@ -90,10 +102,13 @@ def _columns(answers: Answers, head: Head, probabilities: bool) -> dict[str, Arr
     columns = {"prediction": answers.shown}
     if head.output is Output.LABELS:
         columns = for_each_class("prediction", answers.shown)
+    elif answers.shown.ndim == 2:  # several targets, from Python
+        columns = {f"prediction_{i}": values for i, values in enumerate(answers.shown.T, 1)}
     if answers.unusual is not None:
         columns |= {"score": answers.chances[:, 0], "most_unusual": answers.unusual}
     return columns | (for_each_class("probability", answers.chances) if probabilities else {})
 
 
-def _as_given(cell: Any) -> str:
-    return cell.strip() if isinstance(cell, str) else tidy(cell)
+def _as_typed(rows: pd.DataFrame, name: str) -> list[str]:
+    cells = rows.get(as_typed(name), rows[name])
+    return [cell.strip() if isinstance(cell, str) else tidy(cell) for cell in cells]

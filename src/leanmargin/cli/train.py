@@ -72,6 +72,10 @@ def train(
     group: Annotated[str | None, _column("Rows that share it are never split up.")] = None,
     order_by: Annotated[str | None, _column("Time: test on later rows than trained on.")] = None,
     normal: options.Normal = None,
+    not_missing: Annotated[
+        list[str] | None,
+        typer.Option(metavar="WORD", help="A word such as NA that is a value here. Repeatable."),
+    ] = None,
     keep_case: Annotated[
         bool, typer.Option("--keep-case", help="Take 'Aa' and 'aa' as different categories.")
     ] = False,
@@ -96,7 +100,8 @@ def train(
     windowing = windows.windowing(device.deployment().input_scale if device.input_scale else None)
     roles = Roles(target, drop or (), categorical or (), weight, identifier, group, order_by)
     roles = replace(roles, keep_case=keep_case, task=task, normal=normal)
-    estimator = settings.estimator(task, needs_plain=not (windowing or settings.owned))
+    roles = replace(roles, not_missing=not_missing or ())
+    estimator = settings.estimator(task, needs_plain=device.is_limited and not windowing)
     selector, budget = settings.selector(task, estimator), device.budget(estimator)
     _refuse(
         ("--positive, --metric and --sensitivity are", positive or metric or sensitivity),

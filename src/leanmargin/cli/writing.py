@@ -24,7 +24,7 @@ def write_csv(stream: TextIO, rows: Iterable[Iterable[Any]]) -> None:
 def _cell(value: Any) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if not isinstance(value, str):
-        return str(value)
+        return "" if value is None else str(value)
     if _FORMULA.match(value) and not PLAIN_NUMBER.fullmatch(value):
         value = f"'{value}"
     return '"{}"'.format(value.replace('"', '""')) if _NEEDS_QUOTES.search(value) else value

@@ -16,10 +16,12 @@ from scipy.special import betaincinv
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from leanmargin._data.arrays import Array
+from leanmargin._drawing import literal
 from leanmargin._evaluation.dataset import Picture
+from leanmargin._evaluation.form import form_of
 from leanmargin._evaluation.roles import Kind
 from leanmargin._evaluation.training import Trained
-from leanmargin.plots import literal, plot_margins, plot_size_curve
+from leanmargin.plots import plot_curves, plot_margins, plot_size_curve
 
 MAX_CURVES = 10
 MAX_POINTS = 1_500  # each is an element of the page
@@ -78,14 +80,21 @@ def pictures(trained: Trained) -> Iterator[Picture]:
             "The sizes that the final fit tried. These rows chose the size, so quote the scores "
             "above, not this curve.",
         )
+    if form_of(trained.predictor)["curves"]:
+        yield Picture(
+            "The curves",
+            lambda ax: plot_curves(trained.model, ax=ax),
+            "Each column passes through its own curve first. Where one is steep the model tells "
+            "values apart, and where it is flat it does not. A curve's height is no score.",
+        )
     if data.roles.task is Kind.CLASSIFICATION:
         rows = slice(None, None, 1 + len(data.labels) // MAX_MARGINS)
         X = trained.encoder.transform(data.features[rows])
         yield Picture(
             "Margins",
             lambda ax: plot_margins(estimator, X, data.labels[rows], ax=ax),
-            "The fit presses the training rows' margins between 1 and h. A small h is the "
-            "method's measure of simplicity; it is no promise of accuracy.",
+            "How far each training row lies on its own side. Where a band is drawn, the fit "
+            "presses the margins into it; a small h means a simple model, not an accurate one.",
         )
 
 

@@ -13,7 +13,6 @@ from leanmargin._data.arrays import Array
 from leanmargin._data.columns import checked_values
 from leanmargin._data.files import atomic_path
 from leanmargin._data.notices import printable
-from leanmargin._estimators.pipelines import to_predictor
 from leanmargin._evaluation.report.figures import as_address, pictures
 from leanmargin._evaluation.roles import Kind
 from leanmargin._evaluation.training import Trained
@@ -90,7 +89,7 @@ def _per_class(trained: Trained) -> list[list[str]]:
 
 def _importances(trained: Trained) -> pd.Series:
     """Return each column's importance, the largest first."""
-    data, predictor = trained.data, to_predictor(trained.model)
+    data, predictor = trained.data, trained.predictor
     weights = np.ones(len(data.labels)) if data.weights is None else data.weights
     shares = importances(predictor, predictor.encoding.raw_rows(data.features), weights)
     ranked = pd.Series(shares, trained.encoder.feature_names_in_)

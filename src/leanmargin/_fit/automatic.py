@@ -22,9 +22,11 @@ from leanmargin._model.head import Head, Output
 from leanmargin._model.predictor import Predictor
 from leanmargin._vectors.owned import OwnedLearner
 
-SMALL_ROWS = 1200
+SMALL_ROWS = 1500
 SMALL_WORK = 3e5  # rows x features x classes; signed vectors are slow beyond, and seldom win
-LEAD = 0.5  # in standard errors
+RARE_SHARE = 0.08  # below it ranking matters more than labels, and cross-entropy ranks better
+SIGNED_SECONDS = 1.0  # their search cannot be cut short, and takes up to this on a small table
+LEAD = 1.3  # in standard errors: the best of many trials is ahead of one by chance alone
 DOUBT = 0.1  # with memberships, the probability below which a row's label is not believed
 
 
@@ -43,23 +45,26 @@ def fit_automatically(training: Training, recipe: Recipe, wishes: Wishes, clock:
         search = SignedSearch(arena, wishes, clock)
         return _signed(search.mapped(training), recipe, wishes.noise or 0.0)
     owned = OwnedSearch(arena, wishes, clock, DOUBT if recipe.scheme == "auto" else 1e-6)
-    chosen = owned.choose()
-    if _is_small(task, wishes) and clock.until(0.3) > 0:
+    if _is_small(task, wishes) and clock.until(1) > SIGNED_SECONDS:
         signed = _signed(training, recipe)
-        if signed.fit.held_out is not None and not _beats(owned, chosen, signed):
+        if _lead(owned, owned.glance(), signed) < 0 or _lead(owned, owned.choose(), signed) < LEAD:
             return signed
-    return _owned(training, recipe, owned, chosen)
+        return _owned(training, recipe, owned, owned.best)
+    return _owned(training, recipe, owned, owned.choose())
 
 
 def _is_small(task: Task, wishes: Wishes) -> bool:
     is_free = not (wishes.owned or wishes.projection or wishes.curves or wishes.noise)
     n_rows, n_features = task.X.shape
+    totals = np.bincount(task.labels, task.costs)
+    is_free &= totals.max() <= (1 - RARE_SHARE) * totals.sum()
     return is_free and n_rows <= SMALL_ROWS and n_rows * n_features * task.n_classes <= SMALL_WORK
 
 
-def _beats(search: OwnedSearch, chosen: Trial[OwnedLearner], signed: Outcome) -> bool:
-    """Compare row by row. Owned vectors must be ahead by more than chance would put them."""
-    assert signed.fit.held_out is not None
+def _lead(search: OwnedSearch, chosen: Trial[OwnedLearner], signed: Outcome) -> float:
+    """Return how far owned vectors are ahead on the same held-out rows, in standard errors."""
+    if signed.fit.held_out is None:
+        return -np.inf
     task, (rows, scores) = signed.training.sample, signed.fit.held_out
     errors = np.full((2, len(task.labels)), np.nan)
     errors[0, rows] = _squared_errors(scores, task.labels[rows], task.costs[rows])
@@ -67,7 +72,7 @@ def _beats(search: OwnedSearch, chosen: Trial[OwnedLearner], signed: Outcome) ->
     errors[1, rows] = _squared_errors(chosen.scores, task.labels[rows], task.costs[rows])
     gains = (errors[0] - errors[1]) * task.costs
     gains = gains[~np.isnan(gains)]
-    return bool(gains.mean() > LEAD * gains.std() / len(gains) ** 0.5)
+    return float(gains.sum() / (np.linalg.norm(gains - gains.mean()) + 1e-12))
 
 
 def _squared_errors(scores: Array, labels: Array, costs: Array) -> Array:

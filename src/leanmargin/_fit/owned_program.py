@@ -21,6 +21,7 @@ TOTAL_COST = 500.0
 ALPHA = 0.002  # enough to drop a vector that no row needs
 LEAST_SHARE = 1e-4  # a smaller feature counts as zero, which leaves a few in each row
 DENSE_VECTORS = 48  # up to this many, a dense matrix of features is the quicker
+TELLING_ERRORS = 40  # far fewer held-out errors are no proof that a model should be surer
 MOST_OFFSET = 10.0  # matching a class that no sampled row resembles would need any
 MATCHING_ROWS, MATCHING_STEPS = 4000, 30
 
@@ -78,11 +79,12 @@ def calibrated(
     """Return the mixture with offsets in its weights, and its slopes, from held-out log S_c."""
     if scores.shape[1] == 2:
         found = calibrate(scores[:, 1:] - scores[:, :1], labels, weights, usual_slope=1.0)
-        return shifted(mixture, np.append(0, found.offsets)), found.slopes
-    # Scores far below zero all take the lower slope, as the mixture's own do.
-    scores = scores - scores.max(axis=1, keepdims=True) - 1e-3
-    found = calibrate(scores, labels, weights, with_offsets=False, usual_slope=1.0)
-    return mixture, found.slopes[[0, 0]]
+        mixture, slopes = shifted(mixture, np.append(0, found.offsets)), found.slopes
+    else:  # scores below zero all take the lower slope, as the mixture's own do
+        lowered = scores - scores.max(axis=1, keepdims=True) - 1e-3
+        slopes = calibrate(lowered, labels, weights, False, usual_slope=1.0).slopes[[0, 0]]
+    errors = np.count_nonzero(scores.argmax(axis=1) != labels)
+    return mixture, np.where(slopes > 1, slopes ** (errors / (errors + TELLING_ERRORS)), slopes)
 
 
 def shifted(mixture: Mixture, offsets: Array) -> Mixture:

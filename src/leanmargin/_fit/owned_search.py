@@ -23,7 +23,8 @@ TRAINING_SHARE = 0.8  # of max_time, by the end of which the vectors are placed
 TEMPERATURES = 2.0 ** np.arange(-1.5, 2.1, 0.25)
 FLOOR = 0.01
 """Added to a loss, as a share of guessing's, so that on easy data tiny gains buy nothing."""
-VECTOR_PRICE = 1.2e-3  # of the loss, for a vector; with more classes, each pays its share
+VECTOR_PRICE = 4e-5  # in log loss, over the root of the classes: a hundred must gain 0.1 points
+PLATEAU_SIZE = 32  # up to here a doubling often gains nothing, though the next one would
 
 
 class OwnedSearch(FormSearch[OwnedLearner]):
@@ -35,9 +36,11 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         self.labels = arena.task.labels[arena.held]
         self.shares = arena.costs[arena.held] / arena.costs[arena.held].sum()
         priors = np.bincount(arena.task.labels, arena.costs) / arena.costs.sum()
-        self.floor = -FLOOR * priors @ np.log(priors)
+        guessing = float(-priors @ np.log(priors))
+        self.floor = FLOOR * guessing
+        self.price = VECTOR_PRICE * min(1, 2 * guessing) / self.n_classes**0.5
         telling = max(1, len(self.labels) - np.bincount(self.labels).max())
-        self.tolerance = float(np.clip(0.25 / telling**0.5, 0.005, 0.04))
+        self.tolerance = float(np.clip(0.25 / telling**0.5, 0.012, 0.04))
         n_rows = len(arena.rows)
         self.steps = int(np.clip(n_rows / 8, 100, 300) * max(1, n_rows / MANY_ROWS) ** 0.5)
         most = max(min(MOST_VECTORS, n_rows // ROWS_FOR_A_VECTOR), 2 * self.n_classes)
@@ -48,8 +51,8 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         """Short runs favour too little noise, so less of it must earn its place too."""
         form = trial.form
         parts = np.log2(form.size) / 2 - np.log2(form.noise + NOISES[0]) / 3
-        price = self.tolerance * parts + VECTOR_PRICE * form.size / self.n_classes
-        return float(super().rank(trial) + price)
+        priced = replace(trial, loss=trial.loss + self.price * form.size)
+        return float(super().rank(priced) + self.tolerance * parts)
 
     def run(self, form: Form) -> Trial[OwnedLearner]:
         """Train a form, from where its short run ended if it had one."""
@@ -60,23 +63,23 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         scores = arena.held_out(learner.scores(arena.held))
         return Trial(form, learner, scores, self._loss(scores), time.monotonic() - started)
 
+    def glance(self) -> Trial[OwnedLearner]:
+        """Try only a projection and only curves: the two things that signed vectors lack."""
+        forms = self._first_forms()
+        self.attempt([form for form in forms if form.curves != bool(form.dimension)] or forms)
+        return self.best
+
     def choose(self) -> Trial[OwnedLearner]:
-        wishes, n_rows = self.wishes, len(self.arena.rows)
-        noise = float(np.clip(NOISE_SHARE * self.arena.spacing, *NOISES))
-        noise = noise if wishes.noise is None else wishes.noise
-        middling = np.clip(n_rows**0.5 / 4, 2 * self.n_classes, max(16, 6 * self.n_classes))
-        size = min(self.sizes, key=lambda size: abs(np.log(size / middling)))
-        dimension = self.first_dimension(int(np.clip(3 * self.n_classes, 8, 32)))
-        self.attempt(self.input_forms(Form(size, dimension, False, noise, self.steps)))
+        self.attempt(self._first_forms())
         for neighbours in self._sizes_near, self._noises_near:
             while self.attempt(neighbours(self.best.form)):
                 pass
         self.attempt(self._dimensions_near(self.best.form))
-        if n_rows >= PATIENT_ROWS:
+        if len(self.arena.rows) >= PATIENT_ROWS:
             long = replace(self.best.form, steps=LONG_RUN * self.steps)
-            forms = [long, *self._sizes_near(long, 1)]
+            forms = [long, *self._larger(long)]
             while self.attempt(forms):
-                forms = self._sizes_near(self.best.form, 1) * (self.best.form.size > long.size)
+                forms = self._larger(self.best.form) * (self.best.form.size > long.size)
         return self.best
 
     def finish(self, chosen: Trial[OwnedLearner]) -> OwnedLearner:
@@ -107,9 +110,22 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         error = np.sqrt(accuracy * (1 - accuracy) * (shares @ shares))
         return {"n_vectors": np.array(list(best)), "accuracy": accuracy, "accuracy_error": error}
 
-    def _sizes_near(self, form: Form, first: int = -1) -> list[Form]:
-        place = self.sizes.index(form.size)
-        return [replace(form, size=size) for size in self.sizes[max(0, place + first) : place + 2]]
+    def _first_forms(self) -> list[Form]:
+        noise = self.wishes.noise
+        if noise is None:
+            noise = float(np.clip(NOISE_SHARE * self.arena.spacing, *NOISES))
+        least, most = 2 * self.n_classes, max(16, 6 * self.n_classes)
+        middling = np.clip(len(self.arena.rows) ** 0.5 / 3, least, most)
+        size = min(self.sizes, key=lambda size: abs(np.log(size / middling)))
+        dimension = self.first_dimension(int(np.clip(3 * self.n_classes, 8, 32)))
+        return self.input_forms(Form(size, dimension, False, noise, self.steps))
+
+    def _sizes_near(self, form: Form) -> list[Form]:
+        sizes = form.size // 2, form.size * 2, form.size * 4 * (form.size <= PLATEAU_SIZE)
+        return [replace(form, size=size) for size in sizes if size in self.sizes]
+
+    def _larger(self, form: Form) -> list[Form]:
+        return [other for other in self._sizes_near(form) if other.size == 2 * form.size]
 
     def _noises_near(self, form: Form) -> list[Form]:
         noises = [form.noise / 2, form.noise * 2] * (self.wishes.noise is None)

@@ -4,6 +4,7 @@ g is a curve for each feature, and W a width for each feature or a projection. O
 arrays of shape F x d x rows.
 """
 
+import math
 from copy import copy
 from dataclasses import dataclass
 from typing import Self
@@ -124,7 +125,7 @@ class InputMap:
 
     def _noise(self, x: Array) -> Array:
         """Drawing afresh would cost more than the rest of a step, so windows of a pool serve."""
-        size = x.shape[-2] * x.shape[-1]
+        size = math.prod(x.shape[-2:])
         if len(self.pool) < 2 * size:
             drawn = self.rng.standard_normal(max(2 * size, min(NOISE_POOL, 16 * size)), np.float32)
             self.pool = drawn * np.float32(self.noise)

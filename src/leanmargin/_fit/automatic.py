@@ -23,10 +23,12 @@ from leanmargin._model.predictor import Predictor
 from leanmargin._vectors.owned import OwnedLearner
 
 SMALL_ROWS = 1500
-SMALL_WORK = 3e5  # rows x features x classes; signed vectors are slow beyond, and seldom win
+SIGNED_ROWS, SIGNED_WORK = 5000, 8e5
+"""Up to these rows, and rows x features x classes, a signed fit takes seconds and is made."""
 RARE_SHARE = 0.08  # below it ranking matters more than labels, and cross-entropy ranks better
 SIGNED_SECONDS = 1.0  # their search cannot be cut short, and takes up to this on a small table
 LEAD = 1.3  # in standard errors: the best of many trials is ahead of one by chance alone
+SIGNED_CLASSES = 8  # each has a weight on every signed vector, and a program of its own
 DOUBT = 0.1  # with memberships, the probability below which a row's label is not believed
 
 
@@ -45,34 +47,45 @@ def fit_automatically(training: Training, recipe: Recipe, wishes: Wishes, clock:
         search = SignedSearch(arena, wishes, clock)
         return _signed(search.mapped(training), recipe, wishes.noise or 0.0)
     owned = OwnedSearch(arena, wishes, clock, DOUBT if recipe.scheme == "auto" else 1e-6)
-    if _is_small(task, wishes) and clock.until(1) > SIGNED_SECONDS:
-        signed = _signed(training, recipe)
-        if _lead(owned, owned.glance(), signed) < 0 or _lead(owned, owned.choose(), signed) < LEAD:
-            return signed
-        return _owned(training, recipe, owned, owned.best)
-    return _owned(training, recipe, owned, owned.choose())
-
-
-def _is_small(task: Task, wishes: Wishes) -> bool:
     is_free = not (wishes.owned or wishes.projection or wishes.curves or wishes.noise)
-    n_rows, n_features = task.X.shape
-    totals = np.bincount(task.labels, task.costs)
-    is_free &= totals.max() <= (1 - RARE_SHARE) * totals.sum()
-    return is_free and n_rows <= SMALL_ROWS and n_rows * n_features * task.n_classes <= SMALL_WORK
+    signed, is_small = None, len(task.labels) <= SMALL_ROWS
+    if is_free and _is_signed_promising(owned):
+        signed = _signed(training, recipe)
+        if is_small and _lead(arena, owned.glance(), signed.fit.held_out) < 0:
+            return signed
+    chosen = owned.choose()
+    if signed and _lead(arena, chosen, signed.fit.held_out) < _least_lead(arena):
+        return signed
+    return _owned(training, recipe, owned, chosen)
 
 
-def _lead(search: OwnedSearch, chosen: Trial[OwnedLearner], signed: Outcome) -> float:
-    """Return how far owned vectors are ahead on the same held-out rows, in standard errors."""
-    if signed.fit.held_out is None:
+def _is_signed_promising(owned: OwnedSearch) -> bool:
+    """Signed vectors are the better on small tables, and where one class surrounds another."""
+    arena, (n_rows, n_features) = owned.arena, owned.arena.X.shape
+    if arena.is_wide or owned.n_classes > SIGNED_CLASSES or owned.priors.max() > 1 - RARE_SHARE:
+        return False
+    # Their search cannot be cut short.
+    if owned.clock.until(1) < SIGNED_SECONDS * max(1, n_rows / SMALL_ROWS):
+        return False
+    if n_rows <= SIGNED_ROWS and n_rows * n_features * owned.n_classes <= SIGNED_WORK:
+        return True
+    probe = SignedSearch(arena, owned.wishes, owned.clock).probe()
+    return _lead(arena, owned.start(), (arena.rows[arena.held], probe.scores)) < 1
+
+
+def _least_lead(arena: Arena) -> float:
+    return LEAD * min(1, SMALL_ROWS / len(arena.rows))
+
+
+def _lead(arena: Arena, trial: Trial[OwnedLearner], rival: tuple[Array, Array] | None) -> float:
+    """Return how far a trial is ahead on the rows that both held out, in standard errors."""
+    if rival is None:
         return -np.inf
-    task, (rows, scores) = signed.training.sample, signed.fit.held_out
-    errors = np.full((2, len(task.labels)), np.nan)
-    errors[0, rows] = _squared_errors(scores, task.labels[rows], task.costs[rows])
-    rows = search.arena.rows[search.arena.held]
-    errors[1, rows] = _squared_errors(chosen.scores, task.labels[rows], task.costs[rows])
-    gains = (errors[0] - errors[1]) * task.costs
-    gains = gains[~np.isnan(gains)]
-    return float(gains.sum() / (np.linalg.norm(gains - gains.mean()) + 1e-12))
+    _, ours, theirs = np.intersect1d(arena.rows[arena.held], rival[0], return_indices=True)
+    labels, costs = arena.task.labels[arena.held[ours]], arena.costs[arena.held[ours]]
+    errors = [_squared_errors(s, labels, costs) for s in (rival[1][theirs], trial.scores[ours])]
+    gains = (errors[0] - errors[1]) * costs
+    return float(gains.sum() / (np.linalg.norm(gains - gains.sum() / max(1, len(gains))) + 1e-12))
 
 
 def _squared_errors(scores: Array, labels: Array, costs: Array) -> Array:
@@ -101,13 +114,18 @@ def _owned(
     training = training.through(*stages)
     search.clock.report(0.9, "solving the linear program")
     mixture, solution = owned_program.solved(training, mixture, recipe.settings)
-    held = chosen.scores, search.labels, arena.weights[arena.held]
+    scores = chosen.scores
+    held = scores, search.labels, arena.weights[arena.held]
     mixture, slopes = owned_program.calibrated(mixture, *held)
     n_scores = 1 if mixture.n_classes == 2 else mixture.n_classes
     fit = Fit(
         mixture,
         [solution] * n_scores,
         size_curve=search.size_curve(),
+        held_out=(
+            arena.rows[arena.held],
+            scores[:, 1:] - scores[:, :1] if n_scores == 1 else scores,
+        ),
         chosen={"noise": chosen.form.noise, "alpha": owned_program.ALPHA},
     )
     head = Head(Output.CLASS, training.classes, slopes=slopes)

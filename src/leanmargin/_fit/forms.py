@@ -19,7 +19,8 @@ from leanmargin._vectors.input_map import Features, InputMap
 
 SAMPLE_ROWS = 2**17
 SAMPLE_VALUES = 2**26  # a quarter of a gigabyte in float32
-ENOUGH_HELD_OUT = 1000  # rows, and a third as many outside the commonest class
+ENOUGH_HELD_OUT = 1000  # rows outside the commonest class
+GROUP_ROWS = 5  # the rows of one group are alike, and tell no more than this many others
 WIDE_COLUMNS = 200
 """Beyond this many, a step on widths or curves costs several on a projection, and rarely pays."""
 MAX_CURVED_COLUMNS = 4096
@@ -68,6 +69,7 @@ class Arena:
         costs: Each row's, about one on average.
         fold_costs: F x M: the same, but zero on the rows that each replica holds out.
         held: The rows that some replica holds out. `folds` says which.
+        telling: About how many of them are independent and outside the commonest class.
     """
 
     def __init__(self, task: Task, seed: int) -> None:
@@ -85,9 +87,9 @@ class Arena:
 
         strata, groups = strata[self.rows], self.task.groups
         self.folds = assign_folds(strata, groups if np.ptp(groups) else self.rows, rng)[0]
-        counts = np.bincount(strata)
-        telling = min(len(strata), 3 * (len(strata) - counts.max()) or len(strata))
-        n_replicas = min(self.folds.max() + 1, -(-FOLDS * ENOUGH_HELD_OUT // telling))
+        counts, n_groups = np.bincount(strata), len(np.unique(groups)) if np.ptp(groups) else np.inf
+        telling = min(len(strata) - counts.max() or len(strata), GROUP_ROWS * n_groups)
+        n_replicas = int(min(self.folds.max() + 1, np.ceil(FOLDS * ENOUGH_HELD_OUT / telling)))
         self.basis, self.is_flat = None, False
         if self.X.shape[1] > AXES or sparse.issparse(self.X):
             self.basis, is_enough = principal_basis(self.X, rng)
@@ -96,6 +98,7 @@ class Arena:
         n_replicas = 1 if self.is_flat else n_replicas
         self.fold_costs = self.costs * (self.folds != np.arange(n_replicas)[:, None])
         self.held = np.flatnonzero(self.folds < n_replicas)
+        self.telling = telling * len(self.held) / len(strata)
         self._projected: dict[bool, Features] = {}
 
     @property

@@ -4,25 +4,29 @@ import time
 from dataclasses import replace
 
 import numpy as np
+from scipy.stats import entropy
 
 from leanmargin._data.arrays import Array
 from leanmargin._fit.clock import Clock
 from leanmargin._fit.form_search import FormSearch, Trial
 from leanmargin._fit.forms import Arena, Form, Wishes
-from leanmargin._vectors.owned import OwnedLearner
+from leanmargin._vectors.owned import FAINTEST, OwnedLearner
 
 MOST_VECTORS = 1024  # beyond it a model is no handful, unless the classes are as many
 ROWS_FOR_A_VECTOR = 8
-NOISE_SHARE = 0.6  # of the spacing between rows, to start from
+LEAST_FIRST_NOISE = 0.06
+NOISE_SHARE = 0.45  # of the spacing between rows, to start from; twice that on many columns
 NOISES = (0.02, 3.0)  # the least and the most, in deviations
-PACE, FINAL_PACE = 2.0, 1.5  # on the learner's rates: short runs must be bolder
+PACE, FINAL_PACE = 2.5, 1.5  # on the learner's rates: short runs must be bolder
 LONG_RUN = 4  # short runs' worth of steps, for the finalists
 PATIENT_ROWS = 600  # on fewer, a short run has already seen each row often enough
 MANY_ROWS = 20_000  # beyond this, runs grow with the rows
 TRAINING_SHARE = 0.8  # of max_time, by the end of which the vectors are placed
 TEMPERATURES = 2.0 ** np.arange(-1.5, 2.1, 0.25)
-FLOOR = 0.01
-"""Added to a loss, as a share of guessing's, so that on easy data tiny gains buy nothing."""
+GUESSED = 0.03
+"""The share of a forecast that is judged as a guess. It bounds what one wrong label can cost, and
+keeps tiny gains on easy data from buying vectors."""
+BRIER_UNIT = 1.7  # the log loss of a calibrated model is about this many times its Brier score
 VECTOR_PRICE = 4e-5  # in log loss, over the root of the classes: a hundred must gain 0.1 points
 PLATEAU_SIZE = 32  # up to here a doubling often gains nothing, though the next one would
 
@@ -35,12 +39,14 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         self.doubt, self.n_classes = doubt, arena.task.n_classes
         self.labels = arena.task.labels[arena.held]
         self.shares = arena.costs[arena.held] / arena.costs[arena.held].sum()
-        priors = np.bincount(arena.task.labels, arena.costs) / arena.costs.sum()
-        guessing = float(-priors @ np.log(priors))
-        self.floor = FLOOR * guessing
+        self.guessed = max(GUESSED, doubt)
+        self.priors = np.bincount(arena.task.labels, arena.costs) / arena.costs.sum()
+        guessing = float(entropy(self.priors))
         self.price = VECTOR_PRICE * min(1, 2 * guessing) / self.n_classes**0.5
-        telling = max(1, len(self.labels) - np.bincount(self.labels).max())
-        self.tolerance = float(np.clip(0.25 / telling**0.5, 0.012, 0.04))
+        self.tolerance = float(np.clip(0.25 / arena.telling**0.5, 0.012, 0.05))
+        self.first_noise = min(
+            NOISES[1], LEAST_FIRST_NOISE + NOISE_SHARE * arena.spacing * (1 + arena.is_wide)
+        )
         n_rows = len(arena.rows)
         self.steps = int(np.clip(n_rows / 8, 100, 300) * max(1, n_rows / MANY_ROWS) ** 0.5)
         most = max(min(MOST_VECTORS, n_rows // ROWS_FOR_A_VECTOR), 2 * self.n_classes)
@@ -48,9 +54,10 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         self.sizes = [wishes.size] if wishes.size else [size for size in sizes if size <= most]
 
     def rank(self, trial: Trial[OwnedLearner]) -> float:
-        """Short runs favour too little noise, so less of it must earn its place too."""
+        """Each doubling of the size must earn its place, and so must any other noise."""
         form = trial.form
-        parts = np.log2(form.size) / 2 - np.log2(form.noise + NOISES[0]) / 3
+        departure = np.log2(max(form.noise, NOISES[0]) / self.first_noise)
+        parts = np.log2(form.size) / 2 + abs(departure) * 3 / 4
         priced = replace(trial, loss=trial.loss + self.price * form.size)
         return float(super().rank(priced) + self.tolerance * parts)
 
@@ -69,8 +76,13 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         self.attempt([form for form in forms if form.curves != bool(form.dimension)] or forms)
         return self.best
 
-    def choose(self) -> Trial[OwnedLearner]:
+    def start(self) -> Trial[OwnedLearner]:
+        """Choose the input map."""
         self.attempt(self._first_forms())
+        return self.best
+
+    def choose(self) -> Trial[OwnedLearner]:
+        self.start()
         for neighbours in self._sizes_near, self._noises_near:
             while self.attempt(neighbours(self.best.form)):
                 pass
@@ -111,9 +123,7 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         return {"n_vectors": np.array(list(best)), "accuracy": accuracy, "accuracy_error": error}
 
     def _first_forms(self) -> list[Form]:
-        noise = self.wishes.noise
-        if noise is None:
-            noise = float(np.clip(NOISE_SHARE * self.arena.spacing, *NOISES))
+        noise = self.first_noise if self.wishes.noise is None else self.wishes.noise
         least, most = 2 * self.n_classes, max(16, 6 * self.n_classes)
         middling = np.clip(len(self.arena.rows) ** 0.5 / 3, least, most)
         size = min(self.sizes, key=lambda size: abs(np.log(size / middling)))
@@ -125,7 +135,13 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         return [replace(form, size=size) for size in sizes if size in self.sizes]
 
     def _larger(self, form: Form) -> list[Form]:
-        return [other for other in self._sizes_near(form) if other.size == 2 * form.size]
+        """More vectors can follow single rows, and so get more noise."""
+        noise = form.noise * (1.4 if self.wishes.noise is None else 1)
+        return [
+            replace(other, noise=noise)
+            for other in self._sizes_near(form)[-1:]
+            if other.size > form.size
+        ]
 
     def _noises_near(self, form: Form) -> list[Form]:
         noises = [form.noise / 2, form.noise * 2] * (self.wishes.noise is None)
@@ -144,13 +160,18 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         return learner
 
     def _loss(self, scores: Array) -> float:
-        """Return the log loss at the best temperature, since noise leaves a model too unsure."""
-        leads = (scores - scores.max(axis=1, keepdims=True)).astype(np.float32).T
+        """Return the log loss, blended with the Brier score unless all but one class are rare.
+
+        The first follows the ranking and the second the accuracy. Both are taken at the best
+        temperature, since noise leaves a model too unsure.
+        """
+        leads = np.ascontiguousarray((scores - scores.max(axis=1, keepdims=True)).T, np.float32)
         own, losses = (self.labels, np.arange(len(self.labels))), []
-        for temperature in TEMPERATURES:
-            terms = np.exp(np.maximum(leads * np.float32(temperature), -40))
-            losses.append(
-                -self.shares
-                @ np.log(terms[own] / terms.sum(axis=0) + self.doubt + 1e-3 * self.floor)
-            )
-        return float(max(0, min(losses) + np.log1p(self.doubt)) + self.floor)
+        guesses, blend = self.guessed * self.priors[self.labels], min(0.5, 1 - self.priors.max())
+        for temperature in TEMPERATURES.astype(np.float32):
+            chances = np.exp((temperature * leads).clip(FAINTEST, 0))
+            chances /= chances.sum(axis=0)
+            surprise = -self.shares @ np.log((1 - self.guessed) * chances[own] + guesses)
+            brier = self.shares @ (np.square(chances).sum(axis=0) - 2 * chances[own] + 1)
+            losses.append((1 - blend) * surprise + blend * BRIER_UNIT * brier)
+        return float(min(losses)) + 1e-6

@@ -10,6 +10,7 @@ from leanmargin._fit.training import Training
 from leanmargin._model.encoding import Encoding, Reading
 from leanmargin._model.kernels import column_moments
 
+MEDIAN_VALUES = 100_000  # sorting more would only refine a fill
 LEAST_SHARING_COLUMNS = 30  # fewer can have like ranges by chance
 ALIKE_RANGES = 0.6  # the share of columns, within a factor of 1.5 of the median range
 SHARED_EXTREME = 0.5  # the share of columns that reach the same least or greatest value
@@ -30,11 +31,8 @@ def standardised(encoding: Encoding, rows: Array, weights: Array) -> Encoding:
     which = [i for i, feature in enumerate(features) if feature.reading is Reading.NUMBER]
     columns = [features[i].column for i in which]
     values = rows if columns == list(range(rows.shape[1])) else rows[:, columns]
-    fills = np.full(len(which), np.nan)
-    for j in np.flatnonzero(np.isnan(values.sum(axis=0))):
-        known = ~np.isnan(values[:, j])
-        fills[j] = _median(values[known, j], weights[known]) if known.any() else 0.0
-    if not np.isnan(fills).all():
+    fills = _medians(values, weights)
+    if np.isnan(values.sum()):
         values = np.where(np.isnan(values), fills, values)
     lows, highs = dense(values.min(axis=0)), dense(values.max(axis=0))
     if (largest := np.maximum(highs, -lows).max(initial=0)) > MAX_MAGNITUDE:
@@ -46,7 +44,7 @@ def standardised(encoding: Encoding, rows: Array, weights: Array) -> Encoding:
     if _share_a_unit(lows[measured], highs[measured]):
         variances = np.full(len(variances), variances[measured].mean())
     factors = np.where(measured, variances, 1.0) ** -0.5
-    centers, fills = np.where(is_indicator, 0.0, means), np.where(np.isnan(fills), means, fills)
+    centers = np.where(is_indicator, 0.0, means)
     for i, center, factor, fill in zip(
         which, centers.tolist(), factors.tolist(), fills.tolist(), strict=True
     ):
@@ -54,9 +52,19 @@ def standardised(encoding: Encoding, rows: Array, weights: Array) -> Encoding:
     return replace(encoding, features=tuple(features))
 
 
-def _median(values: Array, weights: Array) -> float:
+def _medians(values: Array, weights: Array) -> Array:
+    """Return each column's weighted median over its known values, or zero if it has none."""
+    some = slice(None, None, 1 + values.size // max(MEDIAN_VALUES, 500 * values.shape[1]))
+    order = np.argsort(values[some].T, axis=1)
+    ranked = np.take_along_axis(values[some].T, order, axis=1)
+    totals = np.cumsum(weights[some][order] * ~np.isnan(ranked), axis=1)
     # Just off a half, so that rounding in the sums of weights cannot change the answer.
-    return float(np.quantile(values, 0.50001, weights=weights, method="inverted_cdf"))
+    middles = (totals >= 0.50001 * totals[:, -1:]).argmax(axis=1)
+    medians = dense(ranked[np.arange(len(ranked)), middles])
+    for column in np.flatnonzero(np.isnan(medians)):  # the sample can miss a column's few values
+        known = values[~np.isnan(values[:, column]), column]
+        medians[column] = np.median(known) if len(known) else 0.0
+    return medians
 
 
 def _share_a_unit(lows: Array, highs: Array) -> bool:

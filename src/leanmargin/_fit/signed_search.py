@@ -18,6 +18,7 @@ from leanmargin._vectors.losses import relative_huber, rounded_hinge
 from leanmargin._vectors.mapped_bank import MappedBank
 
 STAGE_STEPS = 100
+PROBE_SIZE, PROBE_STEPS = 16, 60
 FINAL_STEPS = 600
 
 
@@ -33,13 +34,19 @@ class SignedSearch(FormSearch[Learner]):
             standard = (task.targets - units[:, :1]) / units[:, 1:]
             self.targets = standard.clip(-FARTHEST_TARGET, FARTHEST_TARGET)
         self.tolerance = float(np.clip(0.7 / len(arena.held) ** 0.5, 0.01, 0.08))
+        self.size = wishes.size or int(np.clip(len(arena.rows) ** 0.5, 4, 48))
+
+    def probe(self) -> Trial[Learner]:
+        """Return a quick run of the plain form."""
+        return self.run(Form(min(self.size, PROBE_SIZE), 0, False, 0.0, PROBE_STEPS))
 
     def mapped(self, training: Training) -> Training:
         """Return the training behind the best map, and with the kernel that was learned there."""
         arena, wishes = self.arena, self.wishes
-        size = wishes.size or int(np.clip(len(arena.rows) ** 0.5, 4, 48))
         dimension = self.first_dimension(int(np.clip(3 * len(self.targets), 8, 32)))
-        forms = self.input_forms(Form(size, dimension, False, wishes.noise or 0.0, STAGE_STEPS))
+        forms = self.input_forms(
+            Form(self.size, dimension, False, wishes.noise or 0.0, STAGE_STEPS)
+        )
         if len(forms) > 1:
             self.attempt(forms)
         self.form = self.best.form if self.trials else forms[0]

@@ -18,7 +18,7 @@ from leanmargin._vectors.bends import Bends
 
 TOTAL_VARIANCE = 4.0  # of z at the start: rows then feel several vectors, but not all
 WIDTH_RATE, PROJECTION_RATE = 0.03, 0.04  # of the typical entry of W, per step
-CURVE_RATE = 0.02  # of a deviation, per step
+CURVE_RATE = 0.025  # of a deviation, per step
 AXES_ROWS = 3000
 KNOT_EFFECT = 0.01  # a knot that moves z by less, in units of the kernel's radius, is dropped
 NOISE_POOL = 2**18

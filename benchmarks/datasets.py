@@ -1,6 +1,7 @@
 """The public tables, with leaking columns dropped, and their preparation for every method."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,8 @@ UNSTARRED = (
 SMALL = (*UNSTARRED, *STARRED)
 LARGE = ("banana", "magic", "adult", "shuttle", "spambase", "phoneme", "letter", "covertype_15k")
 MANY = ("usps", "pendigits", "isolet", "dna", "gas_drift", "fashion_mnist", "mnist")
+TABLES = ("adult", "magic", "spambase", "phoneme")
+THRICE = (*TABLES, "banana")
 PIXELS = ("usps", "fashion_mnist", "mnist")
 DEVELOPMENT = (*UNSTARRED, "banana", "phoneme", "letter", "adult", "usps", "pendigits", "dna")
 """Defaults were chosen on these sets. The others are run only to report."""
@@ -83,29 +86,38 @@ def folds(folder: Path, name: str, seed: int = 0) -> Iterator[Split]:
         yield prepared(table, y, train, test)
 
 
-def divisions(folder: Path, name: str, count: int) -> tuple[pd.DataFrame, np.ndarray, list]:
-    """Return a table, its classes, and the training and test rows of each split.
+class Division(NamedTuple):
+    """One split of a table: raw, for the methods that take it so, and prepared for the rest."""
 
-    Small sets get five folds, a set with a customary split that one, and others `count` of 70/30.
-    """
+    raw: Split
+    pixels: bool
+
+    def prepared(self) -> Split:
+        """Pixels share one scale, which suits SVC better than a scale for each."""
+        train, y_train, test, y_test = self.raw
+        if self.pixels:
+            mean, scale = train.mean(), np.sqrt(train.var(ddof=0).mean())
+            X, X_test = (((table - mean) / scale).to_numpy() for table in (train, test))
+        else:
+            X, X_test = map(preparation().fit(train).transform, (train, test))
+        return Split(np.ascontiguousarray(X), y_train, np.ascontiguousarray(X_test), y_test)
+
+
+@lru_cache(maxsize=1)
+def divisions(folder: Path, name: str) -> list[Division]:
+    """Small sets get five folds, a set with a customary split that one, and others 70/30."""
     table, y = load(folder, name)
     rows = np.arange(len(y))
     if "split" in table:
         first = (table.pop("split") == "train").to_numpy()
-        return table, y, [(rows[first], rows[~first])]
-    if name in SMALL:
-        return table, y, list(StratifiedKFold(5, shuffle=True, random_state=0).split(rows, y))
-    pairs = [
-        train_test_split(rows, test_size=0.3, stratify=y, random_state=s) for s in range(count)
-    ]
-    return table, y, pairs
-
-
-def on_one_scale(table: pd.DataFrame, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> Split:
-    """Centre pixels and divide all by one number, which suits SVC better than a scale for each."""
-    X = table.to_numpy(float)
-    X = (X - X[train].mean(axis=0)) / np.sqrt(X[train].var(axis=0).mean())
-    return Split(X[train], y[train], X[test], y[test])
+        pairs = [(rows[first], rows[~first])]
+    elif name in SMALL:
+        pairs = list(StratifiedKFold(5, shuffle=True, random_state=0).split(rows, y))
+    else:
+        seeds = range(3 if name in THRICE else 1)
+        pairs = [train_test_split(rows, test_size=0.3, stratify=y, random_state=s) for s in seeds]
+    splits = [Split(table.iloc[a], y[a], table.iloc[b], y[b]) for a, b in pairs]
+    return [Division(split, name in PIXELS) for split in splits]
 
 
 def holdout(folder: Path, name: str, seed: int = 0) -> Split:

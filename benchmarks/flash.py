@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+from leanmargin._device.network import to_network
 from matplotlib.figure import Figure
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
@@ -20,7 +21,6 @@ from benchmarks.harness import DOCS, Results, arguments, publish, table, timed
 from leanmargin import MCMClassifier
 from leanmargin._data.files import atomic_path
 from leanmargin._device.footprint import footprint
-from leanmargin._device.network import to_network
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin.export import to_c, to_formula, to_onnx
 from leanmargin.export._budget import BudgetSearch, Rows, Shape

@@ -13,7 +13,7 @@ FAILED = "failed"
 def isolated(seconds: float, run: Callable[..., Any], *args: Any) -> Any:
     """Return `run(*args)`, TIMED_OUT, or FAILED if the process dies."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["benchmarks.methods", "benchmarks.peers_report"])
+    context.set_forkserver_preload(["leanmargin"])
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=_answer, args=(sender, run, args))
     process.start()

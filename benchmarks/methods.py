@@ -1,40 +1,39 @@
-"""leanmargin and its peers: how each is built, tuned, sized and measured."""
+"""leanmargin and its peers: how each is built, tuned, sized and scored."""
 
 import warnings
 
 import numpy as np
+from lightgbm import LGBMClassifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cluster import KMeans
 from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, log_loss
-from sklearn.model_selection import GridSearchCV, StratifiedKFold, StratifiedShuffleSplit
+from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, LinearSVC
 
-from benchmarks.datasets import Split
-from benchmarks.harness import timed
-from benchmarks.isolation import megabytes, reset_peak
-from leanmargin import MCMClassifier
+from benchmarks.datasets import Division, Split
+from leanmargin import AutoMCMClassifier, MCMClassifier
 
 TITLES = {
-    "mcm": "**leanmargin**",
-    "mcm16": "leanmargin, 16 vectors",
+    "auto": "**AutoMCMClassifier**",
+    "mcm": "MCMClassifier",
     "svc": "SVC, default",
     "svc_tuned": "SVC, tuned",
-    "intelex": "intelex SVC, default",
     "svc_calibrated": "SVC, calibrated",
+    "lightgbm": "LightGBM",
     "rvm": "fastrvm",
     "nystroem": "Nyström, our size",
     "mlp": "MLP, our size",
     "linear": "logistic regression",
-    "boosting": "HistGradientBoosting",
     "majority": "majority",
 }
 TUNING_ROWS = 8000
+COSTS, WIDTHS = (1, 10, 100, 1000), (0.25, 1, 4, 16)
 
 
 class Landmarks(Nystroem):
@@ -45,28 +44,30 @@ class Landmarks(Nystroem):
 
 
 def tune_svc(split: Split) -> dict[str, float]:
-    """Search C and gamma on the training rows. intelex solves the same problem, sooner."""
+    """Search C and gamma on the training rows, working out each kernel matrix once."""
     X, y = split.X_train, split.y_train
-    svc, cv = SVC(), StratifiedKFold(3, shuffle=True, random_state=0)
+    cv = StratifiedKFold(3, shuffle=True, random_state=0)
     if len(y) > TUNING_ROWS:
-        from sklearnex.svm import SVC as FastSVC
+        sizes = min(TUNING_ROWS, len(y) * 3 // 4), min(5000, len(y) // 4)
+        cv = StratifiedShuffleSplit(1, train_size=sizes[0], test_size=sizes[1], random_state=0)
+    gammas, hits = np.array(WIDTHS) / X.var() / X.shape[1], np.zeros((len(COSTS), len(WIDTHS)))
+    for train, test in cv.split(X, y):
+        squares = euclidean_distances(X[np.append(train, test)], X[train], squared=True)
+        for column, gamma in enumerate(gammas):
+            own, other = np.split(np.exp(-gamma * squares), [len(train)])
+            for row, C in enumerate(COSTS):
+                svc = SVC(C=C, kernel="precomputed").fit(own, y[train])
+                hits[row, column] += svc.score(other, y[test])
+    row, column = np.unravel_index(hits.argmax(), hits.shape)
+    return {"C": float(COSTS[row]), "gamma": float(gammas[column])}
 
-        svc = FastSVC()
-        sizes = {
-            "train_size": min(TUNING_ROWS, len(y) * 3 // 4),
-            "test_size": min(5000, len(y) // 4),
-        }
-        cv = StratifiedShuffleSplit(1, **sizes, random_state=0)
-    grid = {"C": [1, 10, 100, 1000], "gamma": np.array([0.25, 1, 4, 16]) / X.var() / X.shape[1]}
-    return GridSearchCV(svc, grid, cv=cv, refit=False).fit(X, y).best_params_
 
-
-def build(method: str, tuned: dict[str, float], size: int, n_rows: int):
+def build(method: str, tuned: dict[str, float], size: int = 1, n_rows: int = 0):
     match method:
+        case "auto":
+            return AutoMCMClassifier()
         case "mcm":
             return MCMClassifier()
-        case "mcm16":
-            return MCMClassifier(n_vectors=16)
         case "svc":
             return SVC()
         case "svc_tuned":
@@ -76,7 +77,9 @@ def build(method: str, tuned: dict[str, float], size: int, n_rows: int):
         case "intelex":
             from sklearnex.svm import SVC as FastSVC
 
-            return FastSVC()
+            return FastSVC(**tuned)
+        case "lightgbm":
+            return LGBMClassifier(random_state=0, verbose=-1)
         case "rvm":
             from fastrvm import RVC
 
@@ -89,22 +92,29 @@ def build(method: str, tuned: dict[str, float], size: int, n_rows: int):
             return MLPClassifier((size,), learning_rate_init=0.01, random_state=0, **patient)
         case "linear":
             return LogisticRegression(max_iter=1000)
-        case "boosting":
-            return HistGradientBoostingClassifier(random_state=0)
     return DummyClassifier()
 
 
-def size_of(method: str, model, n_features: int, n_classes: int) -> tuple[int, int]:
+def numbers_in(value) -> int:
+    """Count the numbers in a stage's arrays: its vectors, weights, projection or curves."""
+    if isinstance(value, np.ndarray):
+        return value.size
+    parts = value if isinstance(value, tuple) else getattr(value, "__dict__", {}).values()
+    return sum(map(numbers_in, parts))
+
+
+def size_of(method: str, model, n_features: int) -> tuple[int, int]:
     """Return the vectors (or hidden units) and the bytes that prediction reads, at 4 a number."""
+    n_classes = len(model.classes_)
     outputs = n_classes if n_classes > 2 else 1
     match method:
-        case "mcm" | "mcm16":
-            vectors = model.n_vectors_
-            numbers = vectors * (n_features + outputs) + outputs + n_features
+        case "auto":  # no method's scaler is counted
+            vectors, numbers = model.n_vectors_, numbers_in(model.predictor_.stages[1:])
+        case "mcm":
+            vectors, numbers = model.n_vectors_, numbers_in(model.predictor_.stages)
         case "svc" | "svc_tuned" | "intelex" | "svc_calibrated":
-            svc = (
-                model.calibrated_classifiers_[0].estimator if method == "svc_calibrated" else model
-            )
+            is_wrapped = method == "svc_calibrated"
+            svc = model.calibrated_classifiers_[0].estimator if is_wrapped else model
             vectors = len(svc.support_)
             numbers = vectors * (n_features + n_classes - 1) + len(svc.intercept_)
         case "rvm":
@@ -115,42 +125,32 @@ def size_of(method: str, model, n_features: int, n_classes: int) -> tuple[int, i
             numbers = vectors * (n_features + outputs + (method == "mlp")) + outputs
         case "linear":
             vectors, numbers = 0, outputs * (n_features + 1)
-        case "boosting":  # a node: its threshold or value, and a word for its feature and child
-            vectors, numbers = (
-                0,
-                2 * sum(len(t.nodes) for trees in model._predictors for t in trees),
-            )
+        case "lightgbm":  # a node: its threshold or value, and a word for its feature and child
+            trees = model.booster_.dump_model()["tree_info"]
+            vectors, numbers = 0, 2 * sum(2 * tree["num_leaves"] - 1 for tree in trees)
         case _:
             vectors, numbers = 0, 1
     return int(vectors), 4 * int(numbers)
 
 
-def measure(method: str, splits: list[Split], tuned: list[dict], sizes: list[int]) -> list[dict]:
-    """Fit and test on each split."""
-    warnings.simplefilter("ignore")
-    records = []
-    for split, settings, size in zip(splits, tuned, sizes, strict=True):
-        model = build(method, settings, max(1, size), len(split.y_train))
-        records.append(_measure_one(method, model, split, repeat=len(splits) == 1))
-    return records
+def rows_for(method: str, division: Division) -> Split:
+    return division.raw if method == "auto" else division.prepared()
 
 
-def _measure_one(method: str, model, split: Split, repeat: bool) -> dict:
+def score(method: str, model, split: Split) -> dict:
+    """Fit and test on one split."""
     X, y, X_test, y_test = split
-    before = reset_peak()
-    fit_time, _ = timed(lambda: model.fit(X, y), budget=1.0 if repeat else 0)
-    peak = megabytes("VmHWM") - before
-    predict_time, predicted = timed(lambda: model.predict(X_test), budget=0.3 if repeat else 0.01)
-    vectors, size = size_of(method, model, X.shape[1], len(model.classes_))
+    with warnings.catch_warnings(action="ignore"):
+        predicted = model.fit(X, y).predict(X_test)
+    vectors, size = size_of(method, model, X.shape[1])
     record = {
         "accuracy": 100 * np.mean(predicted == y_test),
         "balanced": 100 * balanced_accuracy_score(y_test, predicted),
         "vectors": vectors,
         "bytes": size,
-        "fit": fit_time,
-        "predict": predict_time,
-        "memory": peak,
     }
-    if method in ("mcm", "svc_calibrated"):
+    if method in ("auto", "mcm", "svc_calibrated"):
         record["log_loss"] = log_loss(y_test, model.predict_proba(X_test), labels=model.classes_)
+    if method == "auto":
+        record["form"] = model.form_
     return record

@@ -1,66 +1,62 @@
-"""leanmargin's defaults beside its peers: accuracy, size, time and memory."""
+"""The default classifier beside its peers: accuracy and size. Fills docs/results/peers.md."""
 
-from functools import cache
 from pathlib import Path
 
 from benchmarks import peers_report
-from benchmarks.datasets import LARGE, SMALL, Split, folds, holdout
+from benchmarks.datasets import LARGE, MANY, SMALL, divisions
 from benchmarks.harness import Results, arguments
 from benchmarks.isolation import isolated
-from benchmarks.methods import TITLES, measure, tune_svc
-from leanmargin import MCMClassifier
+from benchmarks.methods import TITLES, build, rows_for, score, tune_svc
 
-TIME_LIMIT = 600
-FEW_ROWS = ("banana", "phoneme", "spambase")
-"""One split of these leaves too few test rows to tell a point of accuracy, so they get three."""
-CURVE_SIZES = (2, 4, 8, 16, 32, 64)
+RVM_SECONDS = 90
+SLOW = ("svc", "svc_tuned", "svc_calibrated", "rvm")
+FIRST_SPLIT_ONLY = ("adult", "magic")  # for the slow peers, which take minutes on each
 
 
-@cache
-def splits_of(folder: Path, name: str) -> list[Split]:
-    if name in SMALL:
-        return list(folds(folder, name))
-    return [holdout(folder, name, seed) for seed in range(3 if name in FEW_ROWS else 1)]
+def splits_for(folder: Path, name: str, method: str) -> list:
+    found = divisions(folder, name)
+    return found[:1] if name in FIRST_SPLIT_ONLY and method in SLOW else found
 
 
 def tune(folder: Path, name: str) -> list[dict]:
-    return [{k: float(v) for k, v in tune_svc(split).items()} for split in splits_of(folder, name)]
+    return [tune_svc(division.prepared()) for division in splits_for(folder, name, "svc_tuned")]
 
 
-def curve(folder: Path, name: str) -> list[tuple[int, float]]:
-    points = []
-    for size in CURVE_SIZES:
-        scores = [
-            100 * MCMClassifier(n_vectors=size).fit(X, y).score(X_test, y_test)
-            for X, y, X_test, y_test in splits_of(folder, name)
-        ]
-        points.append((size, sum(scores) / len(scores)))
-    return points
+def scores(folder: Path, name: str, method: str, tuned: list[dict], ours: list[dict]) -> list[dict]:
+    # On 60,000 rows plain SVC takes a quarter of an hour, and intelex solves the same problem.
+    method = "intelex" if (name, method) == ("mnist", "svc_tuned") else method
+    records = []
+    for index, division in enumerate(splits_for(folder, name, method)):
+        split, size = rows_for(method, division), ours[index]["vectors"] if ours else 0
+        model = build(method, tuned[index % len(tuned)], max(1, size), len(split.y_train))
+        records.append(score(method, model, split))
+    return records
 
 
-def run(folder: Path, name: str, method: str, tuned: list[dict], ours: list[dict] | None):
-    sizes = [record["vectors"] for record in ours] if ours else [0] * len(tuned)
-    limit = (90 if name in FEW_ROWS else 60) if method == "rvm" else TIME_LIMIT
-    return isolated(limit, measure, method, splits_of(folder, name), tuned, sizes)
+def run(folder: Path, name: str, method: str, *others) -> list[dict] | str:
+    if method == "rvm":
+        return isolated(RVM_SECONDS, scores, folder, name, method, *others)
+    return scores(folder, name, method, *others)
 
 
 def applies(method: str, name: str) -> bool:
-    if method == "svc_calibrated":
-        return name in SMALL or name in FEW_ROWS
-    return method != "mcm16" or name in SMALL or name == "adult"
+    if name in MANY:
+        return method in ("auto", "svc_tuned")
+    if method in ("mcm", "nystroem", "mlp", "lightgbm"):
+        return name not in ("letter", "covertype_15k", "shuttle")
+    return method != "svc_calibrated" or name in (*SMALL, "banana", "phoneme", "spambase")
 
 
 def main() -> None:
     options = arguments(__doc__)
     results, folder = Results("peers", options.again), options.data
-    tuned = {name: results.measure(f"tune/{name}", tune, folder, name) for name in (*SMALL, *LARGE)}
-    curves = {name: results.measure(f"curve/{name}", curve, folder, name) for name in LARGE}
-    runs: dict[str, dict] = {name: {} for name in tuned}
+    runs: dict[str, dict] = {name: {} for name in (*SMALL, *LARGE, *MANY)}
     for name, found in runs.items():
+        tuned = results.measure(f"tune/{name}", tune, folder, name)
         for method in (method for method in TITLES if applies(method, name)):
-            inputs = (folder, name, method, tuned[name], found.get("mcm"))
-            found[method] = results.measure(f"time/{name}/{method}", run, *inputs)
-    peers_report.publish_all(folder, runs, curves)
+            inputs = (folder, name, method, tuned, found.get("auto"))
+            found[method] = results.measure(f"score/{name}/{method}", run, *inputs)
+    peers_report.publish_all(runs)
 
 
 if __name__ == "__main__":

@@ -57,12 +57,8 @@ def solved(training: Training, mixture: Mixture, settings: Settings) -> tuple[Mi
     factors = totals.mean() / np.where(totals, totals, totals.mean())
     cost = min(1.0, TOTAL_COST / totals.sum())
     read = partial(_program_rows, Shares(shifted(mixture, np.log(factors))), cost * factors)
-    rows = (
-        training.whole.then(read)
-        if training.whole
-        else read(Block(task.X, task.labels, task.costs))
-    )
-    solution = solve_joint(JointProblem(rows, Owned(owners), ALPHA), settings)
+    problem = JointProblem(training.counted, Owned(owners), ALPHA).mapped(read)
+    solution = solve_joint(problem, settings)
 
     # A class that the program leaves no weight keeps its vectors, so that it still has a score.
     weights = np.where(np.bincount(owners, solution.weights)[owners] > 0, solution.weights, 1.0)
@@ -93,9 +89,8 @@ def shifted(mixture: Mixture, offsets: Array) -> Mixture:
     return replace(mixture, log_weights=log_weights - log_weights.max())
 
 
-def _program_rows(shares: Shares, factors: Array, block: Block) -> Block:
-    rows = block if block.costs.all() else block.take(np.flatnonzero(block.costs))
-    return Block(shares.apply(rows.X), rows.y, rows.costs * factors[rows.y], start=block.start)
+def _program_rows(shares: Shares, factors: Array, rows: Block) -> Block:
+    return replace(rows, X=shares.apply(rows.X), weights=rows.costs * factors[rows.y])
 
 
 def _matched(mixture: Mixture, wanted: Mixture, X: Matrix, weights: Array) -> Mixture:

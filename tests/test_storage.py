@@ -163,6 +163,10 @@ def test_what_cannot_be_saved_is_named(path):
         save(StandardScaler().fit(X), path)
     with pytest.raises(NotFittedError):
         save(MCMClassifier(), path)
+    broken = MCMClassifier("linear").fit(X, y == 0)
+    broken.coef_[0, 0] = np.nan
+    with pytest.raises(ValueError, match="would not load again: coef_"):
+        save(broken, path)
     assert not path.exists()
 
 

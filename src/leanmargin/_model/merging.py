@@ -80,6 +80,12 @@ class Columns:
                 raise self._refusal(value, "has a missing_values other than NaN. Impute it first")
             if has_gaps:
                 self._agree_on(marker, value)
+            if np.isnan(
+                value.center
+            ):  # a scaler makes a gap of every cell of a column it saw empty
+                level = 1.0 if feature.fill is None else feature.fill
+                value = Feature(value.column, fill=level, low=level, high=level)
+                return value.rescaled(feature.center, feature.factor)
         if is_raw:
             return replace(feature, column=value.column)
         if feature.reading is Reading.ABSENCE:

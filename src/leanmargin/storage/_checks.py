@@ -27,21 +27,20 @@ _DIAGNOSTICS = ("h_", "objective_", "gap_", "validation_error_")  # a failed fit
 
 def check_state(step: Any) -> None:
     """Check one of leanmargin's estimators on its own."""
-    shapes = {} if "predictor_" in vars(step) else _shapes(step)
-    if not shapes:
-        return  # it answers from records, which are checked as they are read
+    predictor = vars(step).get("predictor_")
+    shapes = {} if predictor else _shapes(step)
     for name, shape in shapes.items():
         if np.shape(getattr(step, name)) != shape:
             raise ValueError(f"{name} should be of shape {shape}")
     for name, value in vars(step).items():
-        is_state = name.endswith("_") and name not in _DIAGNOSTICS
-        if is_state and (not is_finite(value) or value is None):
+        # A vector can stand for a missing category. Scores then come from the predictor.
+        may_be_nan = name in _DIAGNOSTICS or (name == "vectors_" and predictor)
+        if name.endswith("_") and (value is None or not (may_be_nan or is_finite(value))):
             raise ValueError(f"{name} holds null, NaN or infinity")
-    if "gamma_" in shapes and (step.gamma_ < 0).any():
-        raise ValueError("gamma_ is negative")
-    if "probability_slopes_" in shapes and (step.probability_slopes_ <= 0).any():
-        raise ValueError("probability_slopes_ is not positive")
-    check_parameters(step.get_params())
+        if name in ("gamma_", "probability_slopes_") and np.any(value < 0):
+            raise ValueError(f"{name} is negative")
+    if shapes:
+        check_parameters(step.get_params())
 
 
 def try_out(model: Any) -> None:

@@ -52,6 +52,10 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 def write(document: Document, path: str | os.PathLike[str]) -> None:
     content = to_bytes(document)
+    try:
+        _document(json.loads(content))
+    except ValueError as error:
+        raise ValueError(f"This model would not load again: {error}. Fit it again.") from error
     with atomic_path(path) as draft:
         draft.write_bytes(content)
 
@@ -87,14 +91,25 @@ def read(path: str | os.PathLike[str]) -> Document:
             f"Upgrade leanmargin to open it."
         )
     try:
-        if found not in range(1, FORMAT_VERSION + 1):
-            raise KeyError("format_version")
-        model = from_record(content["model"])
-        try_out(model)
-        return Document(model, _table(content["table"]))
-    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+        return _document(content)
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} is damaged: {cause}. {remedy}") from error
+
+
+def _document(content: dict[str, Any]) -> Document:
+    if content["format_version"] not in range(1, FORMAT_VERSION + 1):
+        raise KeyError("format_version")
+    model = from_record(content["model"])
+    try_out(model)
+    return Document(model, _table(content["table"]))
 
 
 def _refuse_constant(word: str) -> NoReturn:

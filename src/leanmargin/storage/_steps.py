@@ -17,8 +17,6 @@ from leanmargin.storage._checks import check_state
 from leanmargin.storage._scikit import LAYOUTS, State, assigned
 from leanmargin.storage._values import checked_record, decode, encode
 
-__all__ = ["from_record", "to_record", "with_threshold"]
-
 _BY_NAME = {kind.__name__: kind for kind in (*ESTIMATORS, *LAYOUTS, FixedThresholdClassifier)}
 _INPUT = ("n_features_in_", "feature_names_in_")
 

@@ -11,7 +11,13 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from scipy.special import expit
 from sklearn.datasets import load_wine
+
+from leanmargin import MCMClassifier
+from leanmargin._evaluation.report.figures import calibration_bins
+
+QUICK = ("--no-curves", "--no-projection")
 
 # The report may run no script, so a page around it measures what the browser laid out.
 PROBE = """<iframe src="report.html" width="1100"></iframe><pre></pre><script>
@@ -63,7 +69,7 @@ def test_a_browser_draws_the_page_and_users_markup_stays_text(report, clinic):
     label, column, site = "<b>$\\ill$</b>", "<script>dose()</script>", '"><b>Süd'
     clinic = clinic.replace({"ill": label, "Süd": site}).rename(columns={"dose": column})
     clinic["record"] = "<b>" + clinic["record"]
-    page = report(clinic, "--target", "outcome", "--id", "record", "--membership", "center")
+    page = report(clinic, "--target", "outcome", "--id", "record", "--membership", "center", *QUICK)
 
     n_drawn, overflow, n_injected, text = in_browser()
     assert (n_drawn, overflow, n_injected) == (5, 0, 0)
@@ -78,7 +84,7 @@ def test_a_browser_draws_the_page_and_users_markup_stays_text(report, clinic):
 
 def test_random_labels_are_called_no_better_than_guessing(report, clinic):
     clinic["outcome"] = np.random.default_rng(1).permutation(clinic["outcome"])
-    page = report(clinic, "--target", "outcome", "--id", "record")
+    page = report(clinic, "--target", "outcome", "--id", "record", *QUICK)
     assert re.search('id="verdict" class="box bad">[^<]*no better than guessing', page)
 
 
@@ -98,6 +104,43 @@ def test_an_outlier_heads_the_doubtful_rows(report, clinic):
     flags = ("--id", "record", "--kernel", "linear", "--membership", "center")
     page = report(clinic, "--target", "outcome", *flags)
     assert table_rows(page, "doubtful")[1][:3] == ["52", "0050", "ill"]
+
+
+def test_learned_vectors_beyond_a_columns_range_are_marked(report, clinic, monkeypatch):
+    fit = MCMClassifier.fit
+
+    def straying(self, *arguments, **named):
+        fit(self, *arguments, **named).vectors_[:, 2] = -50
+        return self
+
+    monkeypatch.setattr(MCMClassifier, "fit", straying)
+    flags = ("--id", "record", "--kernel", "rbf", "--n-vectors", 2)
+    page = report(clinic, "--target", "outcome", *flags)
+    shown = {name: cells for name, *cells in table_rows(page, "vectors-1")}
+    assert set(shown["income"]) == {f"&lt; {clinic['income'].min():,}"}
+
+
+def test_calibration_resolves_a_rate_of_one_in_a_hundred():
+    rng = np.random.default_rng(0)
+    stated = expit(rng.normal(-5.5, 1.5, 20_000))
+    said, hits, rows = calibration_bins(stated, rng.random(20_000) < stated, np.ones(20_000))
+    assert (said > 0.01).sum() >= 5  # bins of equal rows would give two
+    np.testing.assert_allclose(np.log(hits / rows)[3:], np.log(said)[3:], atol=0.5)
+
+
+@pytest.mark.parametrize(
+    ("task", "target", "titles"),
+    [
+        ("regression", "income", ["Predicted against true", "Residuals", "Ridge regression"]),
+        ("multilabel", "high,south", ["Precision against recall", "<td>south</td>", "Micro F1"]),
+    ],
+)
+def test_other_tasks_have_a_report(report, clinic, task, target, titles):
+    clinic = clinic.assign(high=clinic["dose"] > 5, south=clinic["site"] == "Süd")
+    page = report(
+        clinic, "--task", task, "--target", target, "--id", "record", "--kernel", "linear"
+    )
+    assert [title for title in titles if title not in page] == []
 
 
 def test_many_classes_get_scores_each_and_the_columns_that_matter(report):

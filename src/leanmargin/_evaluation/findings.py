@@ -120,7 +120,7 @@ class Findings:
             is_fair = name != "balanced_accuracy" or "unknown" not in ours.estimates
             if is_fair and name in ours.estimates and name in linear.estimates:
                 theirs, own = linear.estimates[name].value, ours.estimates[name].value
-                beyond_luck = np.nanquantile(linear.draws[name] - ours.draws[name], 0.025) > 0
+                beyond_luck = theirs - own > 2 * np.nanstd(linear.draws[name] - ours.draws[name])
                 if theirs - own >= (CLEAR_LEAD / 10 if beyond_luck else CLEAR_LEAD):
                     leads.append(f"{words} ({shown(name, theirs)} against {shown(name, own)})")
                     is_sure |= bool(beyond_luck) and ours.n_groups >= FEW_GROUPS

@@ -26,6 +26,8 @@ from leanmargin.cli.window_options import WindowOptions
 from leanmargin.storage._document import write
 from leanmargin.tables._reading import open_table
 
+START_SECONDS, REPORT_SECONDS = 1.5, 2.0  # what --max-time sets aside for imports and for drawing
+
 
 def _column(text: str, *flags: str) -> Any:
     panel = "Columns (by name, or by position: 1 is the first, -1 the last)"
@@ -95,7 +97,9 @@ def train(
     """Train a model on a table, and say how well it does on rows that it has not seen."""
     if max_time is not None and not max_time > 0:
         raise ValueError("--max-time must be a number of seconds above 0.")
-    deadline = time.monotonic() + (max_time or math.inf)
+    deadline = (
+        time.monotonic() + (max_time or math.inf) - START_SECONDS - REPORT_SECONDS * bool(report)
+    )
     options.check_outputs([output, report, recheck], [table])
     windowing = windows.windowing(device.deployment().input_scale if device.input_scale else None)
     roles = Roles(target, drop or (), categorical or (), weight, identifier, group, order_by)

@@ -185,7 +185,11 @@ def _calibration(trained: Trained, ax: Axes) -> None:
     is_rare = hits.sum() < RARE * rows.sum()
     least = max(min(said.min(), (hits / rows)[hits > 0].min(initial=1)) / 3, 1e-6) if is_rare else 0
     ax.vlines(said, np.maximum(low * (hits > 0), least), high, linewidth=1, alpha=0.6)
-    ax.plot(said, np.maximum(hits / rows, least), marker="o", label="model", clip_on=False)
+    on_axis = (hits > 0) | (not is_rare)
+    ax.plot(said[on_axis], (hits / rows)[on_axis], marker="o", label="model")
+    if not on_axis.all():
+        floor = np.full((~on_axis).sum(), least)
+        ax.plot(said[~on_axis], floor, "vC0", label="never happened", clip_on=False)
     ax.plot([least, 1], [least, 1], label="perfect", **_GUIDE)
     if is_rare:
         ax.set(xscale="log", yscale="log")

@@ -1,12 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 from matplotlib.figure import Figure
 from sklearn.datasets import load_iris, make_moons
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from leanmargin import AutoMCMClassifier, MCMClassifier, explain
+from leanmargin._drawing import ShownOnce
 from leanmargin.plots import plot_boundary, plot_curves, plot_margins, plot_size_curve
 
 X, y = make_moons(200, noise=0.2, random_state=0)
@@ -92,3 +94,13 @@ def test_an_explanations_bars_lead_from_the_baseline_to_the_score(automatic, ax)
     first, last = ax.patches
     assert first.get_x() == pytest.approx(why.baseline)
     assert last.get_x() + last.get_width() == pytest.approx(why.scores[3])
+
+
+@pytest.mark.parametrize(("backend", "is_left"), [("agg", True), ("inline", False)])
+def test_a_figure_that_a_notebook_shows_is_not_left_for_pyplot(backend, is_left, monkeypatch):
+    pyplot.switch_backend("agg")
+    figure = pyplot.figure(FigureClass=ShownOnce)
+    monkeypatch.setattr(pyplot, "get_backend", lambda: backend)
+    figure._repr_html_()
+    assert pyplot.fignum_exists(figure.number) is is_left
+    pyplot.close(figure)

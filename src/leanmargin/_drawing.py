@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from leanmargin._data.arrays import Array
 from leanmargin._data.notices import counted
@@ -19,6 +20,16 @@ def current_axis(ax: Axes | None) -> Axes:
     from matplotlib import pyplot  # importing it picks a backend, which a given axis does not need
 
     return pyplot.gca()
+
+
+class ShownOnce(Figure):
+    """A notebook draws both what a cell returns and what pyplot holds, so this leaves pyplot."""
+
+    def _repr_html_(self) -> None:
+        from matplotlib import pyplot
+
+        if "inline" in pyplot.get_backend():
+            pyplot.close(self)
 
 
 def literal(text: Any) -> str:
@@ -49,7 +60,7 @@ def draw_shares(
             level, color="0.25", lw=1, linestyle=style, zorder=0.5, label=f"{name}: {level:.3g}"
         )
     ax.use_sticky_edges = False
-    ax.margins(x=0.15)
+    ax.margins(x=0.25)
     ax.set(xlabel=literal(title), ylim=(len(steps) - 0.4, -1.4))
     ax.legend(loc="upper center", ncols=2, fontsize="small", framealpha=1)
     return ax

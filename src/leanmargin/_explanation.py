@@ -41,6 +41,7 @@ class Explanation:
     distances : ndarray of shape (n_rows, n_vectors)
         As the kernel measures them: its value is ``exp(-distance)``.
     classes : ndarray or None
+    is_regression : bool
     """
 
     contributions: Array
@@ -52,6 +53,7 @@ class Explanation:
     vectors: pd.DataFrame
     distances: Array
     classes: Array | None
+    is_regression: bool
 
     @property
     def nearest_vectors(self) -> pd.DataFrame:
@@ -74,7 +76,7 @@ class Explanation:
 
         shares = self.contributions[row].reshape(len(self.columns), -1)
         score = int(np.argmax(self.scores[row])) if score is None else score
-        title = "Score" if self.classes is not None else "Prediction or score"
+        title = "Prediction" if self.is_regression else "Score"
         if self.classes is not None:
             title += f" for {self.classes[score if shares.shape[1] > 1 else -1]}"
         baseline = float(np.ravel(self.baseline)[score])
@@ -138,6 +140,7 @@ def explain(
         encoding.to_frame(vector_rows(predictor)),
         vector_distances(predictor, rows),
         predictor.head.classes,
+        predictor.head.output is Output.VALUE,
     )
 
 

@@ -1,7 +1,7 @@
 """The plots that scikit-learn lacks.
 
 Each takes a fitted estimator, or a Pipeline that ends in one, draws on `ax` (by default, pyplot's
-current axis) and returns the axis. A notebook would draw a returned figure a second time.
+current axis) and returns the axis.
 """
 
 from contextlib import suppress

@@ -9,10 +9,10 @@ import onnxruntime
 from matplotlib.figure import Figure
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from benchmarks.datasets import divisions
 from benchmarks.datasets import load as load_set
 from benchmarks.harness import DOCS, Results, arguments, publish, table, timed
 from leanmargin import AutoMCMClassifier, MCMClassifier, explain, load, save
@@ -27,8 +27,10 @@ EXPLAINED, CHECKED = 1000, 100
 
 
 def adult(folder: Path) -> tuple:
-    frame, y, [(train, test)] = divisions(folder, "adult", 1)
-    return frame.iloc[train], np.array(["<=50K", ">50K"])[y[train]], frame.iloc[test]
+    frame, y = load_set(folder, "adult")
+    labels = np.array(["<=50K", ">50K"])[y]
+    X, test, y, _ = train_test_split(frame, labels, test_size=0.3, stratify=y, random_state=0)
+    return X, y, test
 
 
 def agreement(folder: Path) -> dict:

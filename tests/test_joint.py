@@ -52,7 +52,7 @@ def optimum(problem):
     slack = sparse.eye_array(m, format="csr")[row]
     leads = sparse.csr_array(leads[row, rival])
     result = linprog(
-        np.r_[penalties, penalties, problem.h_weight, costs],
+        np.r_[penalties, penalties, 1, costs],
         sparse.block_array(
             [[-leads, leads, None, -slack], [heights, -heights, -np.ones((m, 1)), None]]
         ),
@@ -75,14 +75,14 @@ def assert_optimal(solution, value):
 
 @pytest.mark.parametrize("kind", ["dense", "sparse", "signed"])
 @pytest.mark.parametrize(("m", "n_classes"), [(60, 2), (90, 4), (900, 2), (400, 7)])
-@pytest.mark.parametrize(("alpha", "h_weight"), [(0.0, 1.0), (0.3, 1.0), (0.05, 12.0)])
-def test_matches_the_literal_program(kind, m, n_classes, alpha, h_weight):
-    problem = replace(joint_problem(kind, m, n_classes, alpha), h_weight=h_weight)
+@pytest.mark.parametrize("alpha", [0.0, 0.002, 0.3])
+def test_matches_the_literal_program(kind, m, n_classes, alpha):
+    problem = joint_problem(kind, m, n_classes, alpha)
     solution = solve_joint(problem)
     assert_optimal(solution, optimum(problem))
     assert solution.weights.any()
     gain = solution.margin_duals.sum() - solution.ceiling_duals.sum()
-    assert h_weight + gain == pytest.approx(solution.objective, rel=1e-6)
+    assert 1 + gain == pytest.approx(solution.objective, rel=1e-6)
 
 
 def test_two_signed_classes_are_the_papers_program():

@@ -9,9 +9,13 @@ from scipy import sparse
 from sklearn.metrics.pairwise import rbf_kernel
 from threadpoolctl import threadpool_limits
 
-from leanmargin._lp import NotSeparableError, Settings, Status, solve
-from leanmargin._lp.direct import solve_directly
+from leanmargin._lp import NotSeparableError, Settings, Status, direct, solve
+from leanmargin._lp.certificate import certify, lower_bound
 from leanmargin._lp.problem import Problem
+
+
+def solve_directly(problem, settings):
+    return certify(problem, direct.solve_directly(problem, settings), settings)
 
 
 def assert_optimal(solution, optimum):
@@ -60,7 +64,7 @@ def test_the_bound_holds_for_any_multipliers(family, seed, log_noise):
     best = solve(problem)
     noise = np.random.default_rng(seed).normal(size=(2, problem.n_rows)) * 10**log_noise
     u, v = best.margin_duals * (1 + abs(noise[0])), best.ceiling_duals + noise[1]
-    assert 1 - 1e-9 <= problem.lower_bound(u, v, best.objective) <= best.objective
+    assert 1 - 1e-9 <= lower_bound(problem, u, v) <= best.objective
 
 
 @pytest.mark.parametrize("alpha", [0.0, 0.5])

@@ -1,24 +1,30 @@
-"""Problem in, `Solution` out. This module only chooses the route."""
+"""Problem in, `Solution` out. A method searches a tamed copy; the check is on the original."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from leanmargin._data.arrays import Array
 from leanmargin._data.blocks import shared_cores
-from leanmargin._lp.columns import StoredColumns, WideProblem, solve_wide
+from leanmargin._lp.certificate import Multipliers, certify, certify_rows
+from leanmargin._lp.columns import WideProblem, solve_wide
+from leanmargin._lp.conditioning import tamed_costs
 from leanmargin._lp.direct import solve_directly
 from leanmargin._lp.flow import FLOW_TOLERANCE, needs_matrix_free, solve_by_flow
 from leanmargin._lp.hard_margin import NotSeparableError, solve_hard
 from leanmargin._lp.problem import Problem
+from leanmargin._lp.rounding import measured_from, moved_intercept, origin_of
 from leanmargin._lp.screening import solve_screened, worth_screening
-from leanmargin._lp.solution import Guess, Settings, Solution, Status
+from leanmargin._lp.solution import Guess, Iterate, Settings, Solution, Status
 from leanmargin._lp.streamed import StreamedProblem
 
 __all__ = ["METHODS", "NotSeparableError", "Settings", "Solution", "Status", "solve"]
 
 METHODS = ("auto", "ipm", "highs", "dynamics")
-WIDE_COLUMNS = 2000
+WIDE_COLUMNS = 200, 2000
+"""Pricing beats a factor of all columns from the second on, or the first if rows are fewer."""
+TYPICAL_ROWS = 256  # enough for a median
 
 
 def solve(
@@ -30,22 +36,17 @@ def solve(
 
     Raises:
         NotSeparableError: If the costs are infinite and errors cannot be avoided.
+        ValueError: If the program's numbers overflow.
     """
     settings = settings or Settings()
-    with shared_cores():
+    # The check refuses whatever an overflow spoils, so NumPy's warnings would add nothing.
+    with shared_cores(), np.errstate(all="ignore"):
         if isinstance(problem, StreamedProblem):
-            return solve_screened(problem, settings, guess)
+            return _solve_streamed(problem, settings, guess)
         settings = _resolved(problem, settings)
         if np.isinf(problem.costs[0]):
-            return _solve_hard(problem, settings)
-        if settings.method == "dynamics":
-            return solve_by_flow(problem, settings)
-        if isinstance(problem, Problem) and _is_wide(problem):
-            columns = StoredColumns(problem.features)
-            problem = WideProblem(columns, problem.signs, problem.costs, float(problem.alpha))
-        if isinstance(problem, WideProblem):
-            return solve_wide(problem, settings, _solve_narrow)
-        return _solve_narrow(problem, settings, guess)
+            return solve_hard(problem, settings, _search)
+        return certify(problem, _search(problem, settings, guess), settings)
 
 
 def _resolved(problem: Problem | WideProblem, settings: Settings) -> Settings:
@@ -57,24 +58,63 @@ def _resolved(problem: Problem | WideProblem, settings: Settings) -> Settings:
     return settings
 
 
-def _is_wide(problem: Problem) -> bool:
-    return problem.n_columns > min(WIDE_COLUMNS, max(200, problem.n_rows))
+def _search(
+    problem: Problem | WideProblem, settings: Settings, guess: Guess | None = None
+) -> Iterate:
+    m = len(problem.signs)
+    if not np.ptp(problem.signs):  # one class alone reaches the least objective without weights
+        n = problem.n_columns
+        return Iterate(np.zeros(n), float(problem.signs[0]), np.zeros(m), np.zeros(m), 0)
+    problem = replace(problem, costs=tamed_costs(problem.costs, float(np.median(problem.costs))))
+    if settings.method == "dynamics":
+        return solve_by_flow(problem, settings)
+    if isinstance(problem, Problem) and problem.n_columns > np.clip(m, *WIDE_COLUMNS):
+        problem = WideProblem.of(problem)
+    if isinstance(problem, WideProblem):
+        return solve_wide(problem, settings, _search_narrow)
+    return _search_narrow(problem, settings, guess)
 
 
-def _solve_narrow(problem: Problem, settings: Settings, guess: Guess | None = None) -> Solution:
-    if settings.method != "highs" and worth_screening(problem):
-        return solve_screened(problem, settings, guess)
-    return solve_directly(problem, settings)
+def _search_narrow(problem: Problem, settings: Settings, guess: Guess | None = None) -> Iterate:
+    if settings.method == "highs" or not worth_screening(problem):
+        return solve_directly(problem, settings)
+    rows = StreamedProblem.of(problem)
+    found, duals = _screened(rows, origin_of(problem.features), None, settings, guess)
+    net = rows.fold(duals, np.concatenate)
+    return replace(found, margin_duals=np.maximum(net, 0), ceiling_duals=np.maximum(-net, 0))
 
 
-def _solve_hard(problem: Problem | WideProblem, settings: Settings) -> Solution:
-    def solve_at_cost(cost: float) -> Solution:
-        return solve(replace(problem, costs=np.full(len(problem.signs), cost)), settings)
+def _solve_streamed(problem: StreamedProblem, settings: Settings, guess: Guess | None) -> Solution:
+    stride = max(1, problem.n_rows // TYPICAL_ROWS)
+    sample = problem.sample(stride)
+    origin = origin_of(sample.features)
+    cost = float(np.median(sample.costs)) / stride if sample.n_rows else 1.0
+    found, duals = _screened(problem, origin, cost, settings, guess)
+    return certify_rows(problem, found, duals, origin, settings)
 
-    def margins_of(solution: Solution) -> Array:
-        if isinstance(problem, Problem):
-            return problem.margins(solution.weights, solution.intercept)
-        used = np.flatnonzero(solution.weights)
-        return problem.restricted(used).margins(solution.weights[used], solution.intercept)
 
-    return solve_hard(solve_at_cost, margins_of, problem.alpha, settings.tolerance)
+def _screened(
+    problem: StreamedProblem,
+    origin: Array,
+    typical_cost: float | None,
+    settings: Settings,
+    guess: Guess | None,
+) -> tuple[Iterate, Multipliers]:
+    """Screening squares the columns, which cancels their digits away if they are far from zero.
+
+    Rows in memory have their costs tamed already, and no `typical_cost`.
+    """
+    tame = partial(_tamed, origin, typical_cost)
+    guess = guess and (guess[0], moved_intercept(*guess, origin))
+    found, duals = solve_screened(problem.then(tame), settings, guess, typical_cost is None)
+    intercept = moved_intercept(found.weights, found.intercept, -origin)
+    return replace(found, intercept=intercept), partial(_after, tame, duals)
+
+
+def _after(tame: "partial[Problem]", duals: Multipliers, block: Problem, numbers: Array) -> Array:
+    return duals(tame(block), numbers)
+
+
+def _tamed(origin: Array, typical_cost: float | None, block: Problem) -> Problem:
+    costs = block.costs if typical_cost is None else tamed_costs(block.costs, typical_cost)
+    return replace(block, features=measured_from(block.features, origin), costs=costs)

@@ -1,7 +1,7 @@
 """From sums over a program's rows to a proven bound on its optimum.
 
-Multipliers u of the margins and v of the ceiling prove the bound h_weight + sum(u) - sum(v) if
-they are feasible: 0 <= u <= c, v >= 0, sum(v) <= h_weight, no column's pull is above its penalty,
+Multipliers u of the margins and v of the ceiling prove the bound 1 + sum(u) - sum(v) if
+they are feasible: 0 <= u <= c, v >= 0, sum(v) <= 1, no column's pull is above its penalty,
 and no intercept is pulled on at all. A nearly feasible point proves nothing, since a tiny excess
 can meet a huge weight. So each argument here shows that an exactly feasible point lies near the
 given one, whatever the rounding, and charges for the way there.
@@ -15,10 +15,10 @@ from scipy import linalg
 
 from leanmargin._data.arrays import Array, Matrix, dense
 from leanmargin._data.sources import scattered
+from leanmargin._lp.problem import MAX_FACTORED_COLUMNS
 from leanmargin._lp.rounding import EPSILON, Sums, is_constant, shortened
+from leanmargin._lp.solution import Proof, relative_gap
 
-MAX_FACTORED_COLUMNS = 5000
-"""The widest problem whose n x n matrices are ever formed."""
 SAMPLED_ROWS, SAMPLED_PER_COLUMN = 2000, 20  # enough to show that most tables have full rank
 SUSPECT = 1e-10
 """A column is tested for exact dependence if the others leave less than this share of it."""
@@ -31,6 +31,7 @@ class Tally:
     Attributes:
         h: The greatest height, and `most_h` that plus its rounding.
         most_errors: The errors' cost, with all rounding counted against the classifier.
+        n_terms: At least the length of any sum in the objective.
         pulls: For each score in turn: on each column, then on its intercept.
         totals: Of u and of v.
         triangle: The R factor of a sample of the rows, each scaled by its multipliers' room.
@@ -39,6 +40,7 @@ class Tally:
     h: float
     most_h: float
     most_errors: float
+    n_terms: int
     pulls: Sums
     totals: Sums
     triangle: Array | None = None
@@ -53,22 +55,53 @@ class Tally:
             float(np.max([part.h for part in parts])),
             float(np.max([part.most_h for part in parts])),
             sum(part.most_errors for part in parts),
+            sum(part.n_terms for part in parts),
             Sums.combined([part.pulls for part in parts]),
             Sums.combined([part.totals for part in parts]),
             _triangle(np.vstack(triangles)) if triangles else None,
             sum(part.n_sampled for part in parts),
         )
 
-    def objective(self, h_weight: float, l1_term: float, n_terms: int) -> float:
-        """Return a value that the classifier's objective does not exceed."""
-        if l1_term == self.most_errors == 0 and self.most_h == 1:
-            return h_weight
-        return (h_weight * self.most_h + self.most_errors + l1_term) * (1 + n_terms * EPSILON)
-
-    def gain(self, h_weight: float) -> float:
-        """Return at most sum(u) - sum(v), once all is shrunk so that sum(v) <= h_weight."""
+    @property
+    def gain(self) -> float:
+        """At most sum(u) - sum(v), once all is shrunk so that sum(v) <= 1."""
         gain = self.totals.values[0] - self.totals.values[1] - 2 * self.totals.errors.sum()
-        return float(gain * h_weight / max(h_weight, self.totals.most[1])) if gain > 0 else 0.0
+        return float(gain / max(1.0, self.totals.most[1])) if gain > 0 else 0.0
+
+    def proof(self, l1_term: float, bound: float) -> Proof:
+        """Round the objective up and the bound down. Since h >= 1, one is a bound in any case."""
+        objective = self.most_h + self.most_errors + l1_term
+        objective *= 1 + (self.n_terms + 4) * EPSILON * (objective > 1)
+        bound *= 1 - 16 * EPSILON
+        return Proof(self.h, objective, float(bound) if 1 < bound < np.inf else 1.0, 1 + self.gain)
+
+
+def prove(
+    tally_with: Callable[[int], Tally],
+    read: Callable[[Array], Array],
+    n_rows: int,
+    penalties: Array,
+    l1_term: float,
+    tolerance: float,
+) -> Proof:
+    """Bound a program with signed weights and intercepts, by the cheapest argument that will do.
+
+    Args:
+        tally_with: Makes a pass that samples one row in so many, or none for zero.
+        read: Returns the distinct rows of some columns.
+    """
+    n, bound = len(penalties), 1.0
+    sample = n_rows // max(SAMPLED_ROWS, SAMPLED_PER_COLUMN * n)
+    strides = [sample] * (sample > 1) + [1] if n < min(n_rows, MAX_FACTORED_COLUMNS) else []
+    for stride in [0] * bool(penalties.all() or not strides) + strides:
+        tally = tally_with(stride)
+        bound = max(bound, by_shrinking(tally, penalties), _by_repair(tally, penalties, read))
+        proof = tally.proof(l1_term, bound)
+        # No argument can prove more than the multipliers claim.
+        lost = relative_gap(proof.claim, proof.bound)
+        if proof.gap <= tolerance or lost < 0.5 * relative_gap(proof.objective, proof.claim):
+            break
+    return proof
 
 
 def sampled_triangle(
@@ -82,41 +115,32 @@ def sampled_triangle(
     return _triangle(design * rooms[rows, None]), len(rows)
 
 
-def strides(n_rows: int, penalties: Array) -> list[int]:
-    """Return the samples to try, the cheapest first: none, one row in many, and every row."""
-    n = len(penalties)
-    sample = n_rows // max(SAMPLED_ROWS, SAMPLED_PER_COLUMN * n)
-    factored = [sample] * (sample > 1) + [1] if n < min(n_rows, MAX_FACTORED_COLUMNS) else []
-    return [0] * bool(penalties.all() or not factored) + factored
-
-
-def by_shrinking(tally: Tally, penalties: Array, h_weight: float, n_scores: int) -> float:
+def by_shrinking(tally: Tally, penalties: Array) -> float:
     """Balance the intercepts by moving each row's multipliers in step with its u, then shrink all.
 
     With one score that changes each u by the same small share. With more, a multiplier that would
     fall below zero is lifted along with its row's v, so the ceiling's budget limits the move too.
     """
-    gain, total = tally.gain(h_weight), tally.totals.values[0]
-    if not gain > 0:
-        return h_weight
+    total, n_scores = tally.totals.values[0], len(tally.pulls.values) // (len(penalties) + 1)
+    if not tally.gain:
+        return 1.0
     most, sizes = (part.reshape(n_scores, -1) for part in (tally.pulls.most, tally.pulls.sizes))
     imbalances = most[:, -1:]
-    room = total if n_scores == 1 else min(total, h_weight) / (2 * n_scores)
+    room = total if n_scores == 1 else min(total, 1.0) / (2 * n_scores)
     moved = most[:, :-1] + 2 * imbalances / total * sizes[:, :-1].sum(axis=0)
     shrink = np.min(penalties / moved, initial=1.0)
-    return _rounded_down((h_weight + shrink * gain) * (1 - 4 * imbalances.max() / room), h_weight)
+    return float((1 + shrink * tally.gain) * (1 - 4 * imbalances.max() / room))
 
 
-def by_repair(
-    tally: Tally, penalties: Array, h_weight: float, n_scores: int, read: Callable[[Array], Array]
-) -> float:
+def _by_repair(tally: Tally, penalties: Array, read: Callable[[Array], Array]) -> float:
     """Remove every excess by a least-squares move of the multipliers, as a share of their rooms.
 
-    Shrinking all multipliers by that share first makes the room. `read` returns some whole columns.
+    Shrinking all multipliers by that share first makes the room.
     """
     triangle, n = tally.triangle, len(penalties) + 1
+    n_scores = len(tally.pulls.values) // n
     if triangle is None or len(triangle) < n or not np.isfinite(triangle).all():
-        return h_weight
+        return 1.0
     norms = np.hypot.reduce(triangle, axis=0)
     norms[norms == 0] = 1
     kept = _independent_columns(triangle / norms, norms, read)
@@ -125,7 +149,7 @@ def by_repair(
     # Higham's bound on the backward error of Householder's QR, with columns of unit length.
     least_stretch = stretch - 2 * EPSILON * tally.n_sampled * n**1.5
     if not least_stretch > stretch / 2:
-        return h_weight
+        return 1.0
     # A dropped column, or a last class, is only safe if the others' pulls are taken to zero.
     limits = np.append(penalties, 0) * (n_scores == 1 and len(kept) == n)
     pulls, errors = (part.reshape(n_scores, n) for part in (tally.pulls.values, tally.pulls.errors))
@@ -135,30 +159,24 @@ def by_repair(
     moves = linalg.solve_triangular(square, excess.T, trans="T", check_finite=False)
     share = 2 * (np.linalg.norm(moves) + np.linalg.norm(errors) / stretch)
     share *= 1 if n_scores == 1 else 2 * n_scores
-    return _rounded_down((h_weight + tally.gain(h_weight)) * (1 - 4 * share), h_weight)
+    return float((1 + tally.gain) * (1 - 4 * share))
 
 
-def by_reach(tally: Tally, alpha: float, h_weight: float, own_extents: Array) -> float:
+def by_reach(tally: Tally, alpha: float, own_extents: Array) -> float:
     """For weights that are not negative: charge each excess at the most that its weight can be.
 
     No weight's L1 term exceeds the objective, nor does its part in the height of any row.
     """
     touched = own_extents > 0  # any other column is only ever pulled down
     excess = np.maximum(tally.pulls.values + tally.pulls.errors - alpha, 0)[touched]
-    share = np.sum(excess / np.maximum(alpha, h_weight * own_extents[touched]))
+    share = np.sum(excess / np.maximum(alpha, own_extents[touched]))
     if alpha:
         share = np.minimum(share, excess.max(initial=0) / alpha)
-    return _rounded_down((h_weight + tally.gain(h_weight)) / (1 + 1.01 * share), h_weight)
+    return float((1 + tally.gain) / (1 + 1.01 * share))
 
 
 def _triangle(matrix: Array) -> Array:
     return np.asarray(np.linalg.qr(matrix, mode="r"))
-
-
-def _rounded_down(bound: float, h_weight: float) -> float:
-    """Allow for the last few operations. Since h >= 1, `h_weight` is a bound in any case."""
-    bound *= 1 - 16 * EPSILON
-    return float(bound) if h_weight < bound < np.inf else h_weight
 
 
 def _independent_columns(unit: Array, norms: Array, read: Callable[[Array], Array]) -> Array:

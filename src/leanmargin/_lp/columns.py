@@ -15,11 +15,12 @@ from scipy import linalg
 from leanmargin._data.arrays import Array, Matrix, dense
 from leanmargin._data.blocks import transposed_product
 from leanmargin._lp.conditioning import DEPENDENT, USABLE
-from leanmargin._lp.problem import EPSILON, MAX_FACTORED_COLUMNS, Problem
-from leanmargin._lp.solution import Settings, Solution, Status, judge, relative_gap
+from leanmargin._lp.problem import MAX_FACTORED_COLUMNS, Problem
+from leanmargin._lp.rounding import EPSILON
+from leanmargin._lp.solution import Iterate, Settings, relative_gap
 
-FIRST_BATCH = 16
-SCAN_BLOCK = 128
+FIRST_BATCH = 16  # columns; later batches are as large as the set in use
+SCAN_BLOCK = 128  # columns: enough for fast matrix products, and few enough to hold
 
 
 class Columns(Protocol):
@@ -59,6 +60,19 @@ class WideProblem:
     costs: Array
     alpha: float
 
+    @classmethod
+    def of(cls, problem: Problem) -> "WideProblem":
+        columns = StoredColumns(problem.features)
+        return cls(columns, problem.signs, problem.costs, float(problem.alpha))
+
+    @property
+    def n_columns(self) -> int:
+        return self.columns.count
+
+    def margins(self, weights: Array, intercept: float) -> Array:
+        used = np.flatnonzero(weights)
+        return self.restricted(used).margins(weights[used], intercept)
+
     def restricted(self, which: Array) -> Problem:
         if len(which) > MAX_FACTORED_COLUMNS:
             raise ValueError(
@@ -69,22 +83,22 @@ class WideProblem:
 
 
 def solve_wide(
-    wide: WideProblem, settings: Settings, solve: Callable[[Problem, Settings], Solution]
-) -> Solution:
+    wide: WideProblem, settings: Settings, solve: Callable[[Problem, Settings], Iterate]
+) -> Iterate:
     """Return the optimum over all columns, calling `solve` on subsets of them."""
     method = _by_pricing if wide.alpha else _on_a_basis
     which, solution = method(wide, settings, solve)
     weights = np.zeros(wide.columns.count)
     weights[which] = solution.weights
-    status = judge(solution.objective, solution.bound, settings.tolerance, solution.status)
-    return replace(solution, weights=weights, status=status)
+    return replace(solution, weights=weights)
 
 
 def _by_pricing(
-    wide: WideProblem, settings: Settings, solve: Callable[[Problem, Settings], Solution]
-) -> tuple[Array, Solution]:
+    wide: WideProblem, settings: Settings, solve: Callable[[Problem, Settings], Iterate]
+) -> tuple[Array, Iterate]:
     which = np.zeros(0, dtype=np.intp)
     bound, steps, objective_at_last_drop = 1.0, 0, np.inf
+    duals = np.zeros((2, len(wide.signs)))
     # The bound shrinks with the worst column's excess, so the multipliers must be sharp.
     inner = replace(settings, tol=settings.tol and min(settings.tol, 1e-6))
     while True:
@@ -94,19 +108,22 @@ def _by_pricing(
         u, v = problem.balanced_duals(solution.margin_duals, solution.ceiling_duals)
         excess = np.abs(wide.columns.pull(wide.signs * (u - v))) / wide.alpha - 1
         shrink = (1 - 1e-12) / (1 + max(0.0, excess.max()))
-        bound = max(bound, 1 + shrink * float(u.sum() - v.sum()))
-        gap = relative_gap(solution.objective, bound)
+        if (proven := 1 + shrink * float(u.sum() - v.sum())) > bound:
+            bound, duals = proven, np.stack([u, v])
+        objective = problem.objective(solution.weights, solution.intercept)
+        gap = relative_gap(objective, bound)
         used = solution.weights != 0
         settings.progress(f"pricing: {used.sum()} columns in use, gap {gap:.0e}")
         still_tight = excess[which] > -0.02
         excess[which] = 0
         wanted = np.flatnonzero(excess > 0.1 * settings.tolerance)
         finished = gap <= 0.1 * settings.tolerance or not len(wanted)
-        if finished or solution.status is Status.ITERATION_LIMIT:
-            return which, replace(solution, bound=bound, steps=steps)
+        if finished or solution.out_of_steps:
+            u, v = duals if bound > 1 else (u, v)
+            return which, replace(solution, margin_duals=u, ceiling_duals=v, steps=steps)
         # Dropping idle columns could cycle, were it not tied to a fall in the objective.
-        if solution.objective < objective_at_last_drop * (1 - 1e-4):
-            which, objective_at_last_drop = which[used | still_tight], solution.objective
+        if objective < objective_at_last_drop * (1 - 1e-4):
+            which, objective_at_last_drop = which[used | still_tight], objective
         batch = max(FIRST_BATCH, int(used.sum()))
         which = np.concatenate([which, _diverse(wide.columns, wanted, excess[wanted], batch)])
 
@@ -127,17 +144,14 @@ def _diverse(columns: Columns, wanted: Array, excess: Array, count: int) -> Arra
 
 
 def _on_a_basis(
-    wide: WideProblem, settings: Settings, solve: Callable[[Problem, Settings], Solution]
-) -> tuple[Array, Solution]:
-    which, complete = _spanning_columns(wide, settings)
-    solution = solve(wide.restricted(which), settings)
-    if complete:
-        return which, solution
-    return which, replace(solution, bound=1.0, status=Status.ILL_CONDITIONED)
+    wide: WideProblem, settings: Settings, solve: Callable[[Problem, Settings], Iterate]
+) -> tuple[Array, Iterate]:
+    which = _spanning_columns(wide, settings)
+    return which, solve(wide.restricted(which), settings)
 
 
-def _spanning_columns(wide: WideProblem, settings: Settings) -> tuple[Array, bool]:
-    """Return columns that span the rest with the intercept's help, and whether they truly do.
+def _spanning_columns(wide: WideProblem, settings: Settings) -> Array:
+    """Return columns that span the rest with the intercept's help, as far as rounding shows.
 
     Each scan accepts weaker columns than the last, which comes close to pivoting over all of them.
     """
@@ -149,7 +163,7 @@ def _spanning_columns(wide: WideProblem, settings: Settings) -> tuple[Array, boo
         doubtful = [chosen[:0]]
         for start in range(0, len(undecided), SCAN_BLOCK):
             if basis.shape[1] == m or len(chosen) > MAX_FACTORED_COLUMNS:
-                return chosen, True
+                return chosen
             block = undecided[start : start + SCAN_BLOCK]
             values = wide.columns.take(block)
             values = _without(basis, values / np.maximum(np.linalg.norm(values, axis=0), 1e-300))
@@ -162,7 +176,7 @@ def _spanning_columns(wide: WideProblem, settings: Settings) -> tuple[Array, boo
             doubtful.append(block[order[rank:]][left > DEPENDENT])
             settings.progress(f"spanning: {len(chosen)} independent columns")
         undecided = np.concatenate(doubtful)
-    return chosen, basis.shape[1] == m or not len(undecided)
+    return chosen
 
 
 def _without(basis: Array, values: Array) -> Array:

@@ -7,7 +7,12 @@ from scipy import linalg
 
 from leanmargin._data.arrays import Array, dense
 from leanmargin._data.blocks import weighted_gram
-from leanmargin._lp.problem import EPSILON, Problem
+from leanmargin._lp.problem import Problem
+from leanmargin._lp.rounding import EPSILON
+from leanmargin._lp.solution import OUT_OF_RANGE
+
+NEGLIGIBLE, PROHIBITIVE = 1e-13, 1e15
+"""Beside h, a cost or penalty beyond these acts as none or as a ban, and strains the methods."""
 
 # A column's independence is the share of its length that the other columns cannot express.
 DEPENDENT = 1e-13
@@ -20,11 +25,7 @@ COMFORTABLE = 1e-3
 
 @dataclass(frozen=True)
 class Conditioned:
-    """The new problem, and the way back.
-
-    Attributes:
-        doubt: The share by which its optimum may exceed the original's. One if nothing is known.
-    """
+    """The new problem, and the way back. It only guides the search, and proves nothing."""
 
     problem: Problem
     n_original: int
@@ -32,7 +33,6 @@ class Conditioned:
     means: Array
     scales: Array
     triangle: Array | None = None
-    doubt: float = 0.0
 
     def convert(self, weights: Array, intercept: float) -> tuple[Array, float]:
         """Return a classifier in the new columns: the same one, if it uses no dropped column."""
@@ -50,6 +50,12 @@ class Conditioned:
         return restored, float(intercept - self.means @ restored)
 
 
+def tamed_costs(costs: Array, typical: float) -> Array:
+    """Bring costs within the range that methods work in, keeping the proportions that count."""
+    level = float(np.clip(typical, NEGLIGIBLE, 1e-3 * PROHIBITIVE))
+    return np.asarray((costs * (level / typical)).clip(NEGLIGIBLE * min(level, 1), PROHIBITIVE))
+
+
 def condition(problem: Problem) -> Conditioned:
     """Return the conditioned problem, as a dense copy."""
     original = dense(problem.features)
@@ -59,6 +65,8 @@ def condition(problem: Problem) -> Conditioned:
     features -= drift
     means += drift
     scales = np.sqrt(np.einsum("ij,ij->j", features, features) / problem.n_rows)
+    if not np.isfinite(scales).all():
+        raise ValueError(OUT_OF_RANGE)
     varies = scales > EPSILON * np.abs(means)
     if problem.is_penalised:
         # No dual point can pull on a column harder than this, so its weight is zero.
@@ -69,9 +77,12 @@ def condition(problem: Problem) -> Conditioned:
     if not varies.all():
         features = features[:, kept]
     features /= scales[kept]
-    scaled = Problem(features, problem.signs, problem.costs, problem.penalties[kept] / scales[kept])
+    penalties = problem.penalties[kept] / scales[kept]
+    least = NEGLIGIBLE * min(1.0, float(np.median(problem.costs)))
+    penalties = np.maximum(penalties, least) * np.any(penalties > least)
+    scaled = Problem(features, problem.signs, problem.costs, penalties)
     conditioned = Conditioned(scaled, problem.n_columns, kept, means, scales)
-    if problem.is_penalised or _is_comfortable(features):
+    if scaled.is_penalised or _is_comfortable(features):
         return conditioned
     return _independent(conditioned)
 
@@ -94,8 +105,7 @@ def _independent(scaled: Conditioned) -> Conditioned:
     magnified = float(np.max(np.hypot(1, scaled.means[kept] / scaled.scales[kept])))
     noise = min(DEPENDENT * magnified, 1e-6)
     rank = int((independence > max(USABLE, noise)).sum())
-    unusable = (independence[rank:] > noise).any()
-    if not unusable and independence[rank - 1] > COMFORTABLE:
+    if independence[rank - 1] > COMFORTABLE:
         # Where dropping columns is enough, zeros stay zeros of the user's own columns.
         chosen = np.sort(order[:rank])
         reduced = Problem(problem.features[:, chosen], problem.signs, problem.costs)
@@ -107,5 +117,4 @@ def _independent(scaled: Conditioned) -> Conditioned:
         ),
         kept=kept[order[:rank]],
         triangle=triangle[:rank, :rank] / length,
-        doubt=1.0 if unusable else 10 * EPSILON / independence[rank - 1],
     )

@@ -6,12 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from leanmargin._data.arrays import Array
-from leanmargin._lp.columns import StoredColumns, WideProblem, solve_wide
+from leanmargin._lp.certificate import lower_bound
+from leanmargin._lp.columns import WideProblem, solve_wide
 from leanmargin._lp.conditioning import condition
 from leanmargin._lp.flow_forms import Scaled, Whitened
 from leanmargin._lp.flow_steps import flow
 from leanmargin._lp.problem import MAX_FACTORED_COLUMNS, Problem
-from leanmargin._lp.solution import Settings, Solution, Status, judge, relative_gap
+from leanmargin._lp.solution import Iterate, Settings, relative_gap
 from leanmargin._lp.vertex import move_to_vertex
 
 FLOW_TOLERANCE = 1e-4
@@ -31,15 +32,14 @@ def needs_matrix_free(problem: Problem) -> bool:
     return problem.is_penalised or problem.n_columns >= min(problem.n_rows, MAX_FACTORED_COLUMNS)
 
 
-def solve_by_flow(problem: Problem | WideProblem, settings: Settings) -> Solution:
+def solve_by_flow(problem: Problem | WideProblem, settings: Settings) -> Iterate:
     """Solve a soft-margin problem of any shape."""
     if isinstance(problem, Problem):
         if needs_matrix_free(problem):
             return _settle(Scaled(problem), settings)
         if problem.n_columns <= max(WHOLE_COLUMNS, min(problem.n_rows, MAX_FACTORED_COLUMNS)):
             return _solve_whitened(problem, settings)
-        columns = StoredColumns(problem.features)
-        problem = WideProblem(columns, problem.signs, problem.costs, float(problem.alpha))
+        problem = WideProblem.of(problem)
     if problem.alpha and problem.columns.count <= WHOLE_COLUMNS:
         return _solve_whitened(problem.restricted(np.arange(problem.columns.count)), settings)
     # Half of the tolerance is left for the columns that pricing turns away.
@@ -47,7 +47,7 @@ def solve_by_flow(problem: Problem | WideProblem, settings: Settings) -> Solutio
     return solve_wide(problem, settings, lambda subset, _: _solve_whitened(subset, inner))
 
 
-def _solve_whitened(problem: Problem, settings: Settings) -> Solution:
+def _solve_whitened(problem: Problem, settings: Settings) -> Iterate:
     conditioned = condition(problem)
     found = _settle(Whitened(conditioned.problem), settings)
     weights, intercept = found.weights, found.intercept
@@ -55,23 +55,10 @@ def _solve_whitened(problem: Problem, settings: Settings) -> Solution:
     if problem.is_penalised or problem.n_rows < TALL * problem.n_columns:
         weights, intercept = move_to_vertex(conditioned.problem, weights, intercept)
     weights, intercept = conditioned.restore(weights, intercept)
-    margins = problem.margins(weights, intercept)
-    objective = problem.objective_at(margins, weights)
-    bound = max(1.0, found.bound * (1 - conditioned.doubt))
-    doubtful = conditioned.doubt and found.status is Status.OPTIMAL
-    failure = Status.ILL_CONDITIONED if doubtful else found.status
-    return replace(
-        found,
-        weights=weights,
-        intercept=intercept,
-        h=max(1.0, float(margins.max())),
-        objective=objective,
-        bound=bound,
-        status=judge(objective, bound, settings.tolerance, failure),
-    )
+    return replace(found, weights=weights, intercept=intercept)
 
 
-def _settle(form: Whitened | Scaled, settings: Settings) -> Solution:
+def _settle(form: Whitened | Scaled, settings: Settings) -> Iterate:
     """Keep the best classifier and the best bound seen, until they meet."""
     problem = form.problem
     limit = settings.max_iter or DEFAULT_STEPS
@@ -79,7 +66,7 @@ def _settle(form: Whitened | Scaled, settings: Settings) -> Solution:
     weights: Array = np.zeros(problem.n_columns)
     objective, bound = problem.objective(weights, intercept), 1.0
     duals = np.zeros(problem.n_rows)
-    failure, next_check, agreements = Status.ITERATION_LIMIT, 0.0, 0
+    next_check, agreements = 0.0, 0
     provable = problem.is_penalised or isinstance(form, Whitened)
     settled = settings.tolerance * (1e-5 if provable else 0.5)
     for steps, x, d in flow(form.saddle, limit):
@@ -92,21 +79,17 @@ def _settle(form: Whitened | Scaled, settings: Settings) -> Solution:
         estimated_gap = abs(1 - (1 + d[: problem.n_rows].sum()) / objective)
         if estimated_gap < 10 * settings.tolerance or steps == limit:
             repaired = form.multipliers(x, d)
-            proven = problem.lower_bound(repaired, -repaired, objective)
-            if proven > bound:
+            proven = lower_bound(problem, repaired, np.zeros(len(repaired)))
+            if proven >= bound:
                 bound, duals = proven, repaired
         gap = relative_gap(objective, bound)
         settings.progress(f"flow: step {steps}, gap about {min(gap, estimated_gap):.0e}")
-        if gap <= settings.tolerance:
-            break
         agreements = agreements + 1 if estimated_gap < settled else 0
-        if agreements == PATIENCE:  # the flow is at rest, and the proof is not coming
-            failure = Status.STALLED if provable else Status.ILL_CONDITIONED
+        # The flow may come to rest without a proof. The last check repeats this one, so leave room.
+        if gap <= 0.999 * settings.tolerance or agreements == PATIENCE:
             break
-    h = max(1.0, float(problem.margins(weights, intercept).max()))
-    status = judge(objective, bound, settings.tolerance, failure)
     u, v = np.maximum(duals, 0), np.maximum(-duals, 0)
-    return Solution(weights, intercept, h, u, v, objective, bound, status, steps)
+    return Iterate(weights, intercept, u, v, steps, steps == limit)
 
 
 def _best_multiple(

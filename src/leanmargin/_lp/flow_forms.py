@@ -97,12 +97,12 @@ class Scaled:
     def multipliers(self, x: Array, d: Array) -> Array:
         """Return the rows' multipliers, repaired and then shrunk until they are feasible."""
         if not self.problem.is_penalised:
-            return np.zeros(len(d))
+            return d
         repaired = repair(self.rows, d, self.problem.costs, self.limits, np.sign(x))
         return max(self._feasible(d), self._feasible(repaired), key=np.sum)
 
     def _feasible(self, d: Array) -> Array:
-        u, v = self.problem.balanced_duals(d, -d)
+        u, v = self.problem.balanced_duals(d, 0 * d)
         pull, limits = np.abs(self.columns @ (u - v))[:-1] * (1 + 1e-9), self.limits[:-1]
         over = pull > limits
         return np.asarray((u - v) * np.min(limits[over] / pull[over], initial=1.0))

@@ -1,16 +1,21 @@
 """The hard margin, as a soft margin whose costs are too high to pay.
 
 No multiplier of the hard problem exceeds its optimum, so any greater cost is an exact penalty.
-The soft problem is a relaxation, so its bound holds too.
+The soft problem's multipliers are feasible for the hard one too.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
 
-from leanmargin._data.arrays import Array
-from leanmargin._lp.solution import Solution, Status, judge
+import numpy as np
 
-COSTS = (1e3, 1e6, 1e9)
+from leanmargin._lp.certificate import certify
+from leanmargin._lp.columns import WideProblem
+from leanmargin._lp.problem import Problem
+from leanmargin._lp.solution import Iterate, Settings, Solution, Status
+
+COSTS = (1e3, 1e6, 1e9)  # the lowest that is high enough gives the sharpest answer
+LEAST_MARGIN = 1e-6  # less may be rounding around a row that no hyperplane separates
 
 
 class NotSeparableError(ValueError):
@@ -18,33 +23,23 @@ class NotSeparableError(ValueError):
 
 
 def solve_hard(
-    solve_at_cost: Callable[[float], Solution],
-    margins_of: Callable[[Solution], Array],
-    alpha: float | Array,
-    tolerance: float,
+    problem: Problem | WideProblem,
+    settings: Settings,
+    search: Callable[[Problem | WideProblem, Settings], Iterate],
 ) -> Solution:
     """Raise the cost of errors until the optimum makes none."""
     steps, best = 0, None
     for cost in COSTS:
-        soft = solve_at_cost(cost)
+        soft = search(replace(problem, costs=np.full(len(problem.signs), cost)), settings)
         steps += soft.steps
-        margins = margins_of(soft)
-        least = float(margins.min())
-        if least > 1e-6:
-            weights, h = soft.weights / least, float(margins.max()) / least
-            objective = h + float((alpha * abs(weights)).sum())
-            best = replace(
-                soft,
-                weights=weights,
-                intercept=soft.intercept / least,
-                h=h,
-                objective=objective,
-                status=judge(objective, soft.bound, tolerance, soft.status),
-                steps=steps,
-            )
-            if best.status is not Status.STALLED:
+        least = float(problem.margins(soft.weights, soft.intercept).min())
+        if least > LEAST_MARGIN:
+            weights, intercept = soft.weights / least, soft.intercept / least
+            found = replace(soft, weights=weights, intercept=intercept, steps=steps)
+            best = certify(problem, found, settings)
+            if best.status in (Status.OPTIMAL, Status.ITERATION_LIMIT):
                 break
-        elif soft.status is Status.ITERATION_LIMIT:
+        elif soft.out_of_steps:
             raise NotSeparableError(
                 "The solver ran out of steps before it separated the classes, as C=inf requires. "
                 "Raise max_iter, or use a finite C."

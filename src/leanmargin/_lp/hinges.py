@@ -19,8 +19,9 @@ from scipy.linalg import lapack
 from leanmargin._data.arrays import Array, dense
 from leanmargin._data.blocks import sum_blocks, transposed_product
 from leanmargin._lp.problem import Problem
+from leanmargin._lp.solution import OUT_OF_RANGE
 
-EXACT_PENALTY = 2.0
+EXACT_PENALTY = 2.0  # a multiplier that is at most 1 stays well inside its range
 
 
 class Hinges:
@@ -90,12 +91,13 @@ def factor(gram: Array, ridge: float = 1e-15) -> Callable[[Array], Array]:
     """Return a solver for a positive semidefinite system, with the least ridge that works."""
     diagonal = gram.diagonal()
     scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
-    unit = gram * scale * scale[:, None]
     while True:
+        unit = gram * scale
+        unit *= scale[:, None]
         np.fill_diagonal(unit, 1 + ridge)
-        triangle, failed = lapack.dpotrf(unit.T, lower=True, clean=False)
+        triangle, failed = lapack.dpotrf(unit.T, lower=True, clean=False, overwrite_a=True)
         if not failed:
             return lambda right: scale * lapack.dpotrs(triangle, scale * right, lower=True)[0]
         if ridge > 1:
-            raise FloatingPointError("The features are too large to square. Rescale them.")
+            raise ValueError(OUT_OF_RANGE)
         ridge *= 100

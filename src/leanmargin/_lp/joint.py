@@ -13,10 +13,11 @@ from leanmargin._data.arrays import Array
 from leanmargin._data.blocks import shared_cores
 from leanmargin._data.sources import Block
 from leanmargin._lp import joint_surveys as surveys
-from leanmargin._lp.bounds import MAX_FACTORED_COLUMNS
 from leanmargin._lp.joint_certificate import Multipliers, certify_joint
 from leanmargin._lp.joint_ipm import Options, follow_path
 from leanmargin._lp.joint_problem import JointProblem, Owned, Signed
+from leanmargin._lp.joint_start import smooth_start
+from leanmargin._lp.problem import MAX_FACTORED_COLUMNS
 from leanmargin._lp.rounding import measured_from, origin_of
 from leanmargin._lp.smoothing import band_rows
 from leanmargin._lp.solution import Iterate, Settings, Solution
@@ -26,10 +27,11 @@ __all__ = ["JointProblem", "Owned", "Signed", "solve_joint"]
 DEFAULT_STEPS = 2000  # over all rounds
 FIRST_WEIGHT = 1.5  # at 1, every row that is not pure would start short of the margin
 OVERSHOOT = 1e-3  # of the tolerance: idle weights are only plain to see from close by
-FALL = 0.003  # of the gap, in one round
+FALL = 0.07  # of the gap, in one round
 CAUTION = 3  # a round starts this many gaps back, where the path is wide enough to rejoin
 SAMPLE_STRIDE, SAMPLE_GAP = 8, 1e-2
-LEAST_SAMPLE, LEAST_SAMPLE_PER_WEIGHT = 500, 30  # fewer rows mislead more than they help
+LEAST_SAMPLE, LEAST_SAMPLE_PER_WEIGHT = 500, 100  # fewer rows mislead more than they help
+BAND_PER_WEIGHT = {Owned: 4, Signed: 8}  # a signed weight bears on far more rows
 FEW_CONSTRAINTS = 2000  # holding them all is then faster than finding out which are needed
 
 
@@ -48,8 +50,6 @@ def solve_joint(
             f"One program for all classes takes at most {MAX_FACTORED_COLUMNS} weights, and this "
             f"one has {n}. Use fewer columns or vectors, or one program for each class."
         )
-    if start is None:
-        start = np.full(n, FIRST_WEIGHT if isinstance(form, Owned) else 0.0)
     with shared_cores(), np.errstate(all="ignore"):
         origin = np.zeros(1)
         if isinstance(form, Signed):
@@ -57,7 +57,8 @@ def solve_joint(
         prepare = partial(_prepared, form, origin)
         prepared = problem.mapped(prepare)
         limit, aim = settings.max_iter or DEFAULT_STEPS, OVERSHOOT * settings.tolerance
-        last = _in_rounds(prepared, form.moved(start, origin), aim, limit, settings)
+        first = _start(prepared, settings) if start is None else form.moved(start, origin)
+        last = _in_rounds(prepared, first, aim, limit, settings)
         duals: Multipliers = partial(_on_prepared, prepare, last.duals)
         u = v = np.zeros(0)
         if isinstance(prepared.rows, Block):
@@ -76,23 +77,32 @@ class _Outcome:
     steps: int
 
 
+def _start(problem: JointProblem, settings: Settings) -> Array:
+    form, n = problem.form, len(problem.form.owners)
+    if problem.n_rows // SAMPLE_STRIDE > max(LEAST_SAMPLE, LEAST_SAMPLE_PER_WEIGHT * n):
+        sample = replace(problem, rows=_prepared(form, np.zeros(1), problem.sample(SAMPLE_STRIDE)))
+        return _in_rounds(
+            sample, _start(sample, settings), SAMPLE_GAP, DEFAULT_STEPS, settings
+        ).weights
+    return np.full(n, FIRST_WEIGHT) if isinstance(form, Owned) else smooth_start(problem, form)
+
+
 def _in_rounds(
     problem: JointProblem, weights: Array, final_aim: float, limit: int, settings: Settings
 ) -> _Outcome:
     form, m, n, steps = problem.form, problem.n_rows, len(weights), 0
-    if m // SAMPLE_STRIDE > max(LEAST_SAMPLE, LEAST_SAMPLE_PER_WEIGHT * n):
-        sample = replace(problem, rows=_prepared(form, np.zeros(1), problem.sample(SAMPLE_STRIDE)))
-        weights = _in_rounds(sample, weights, SAMPLE_GAP, limit, settings).weights
-    held, count = surveys.Held(form, np.zeros(0, dtype=np.intp), weights), band_rows(m, n)
+    held = surveys.Held(form, np.zeros(0, dtype=np.intp), weights)
+    count = max(band_rows(m, n), BAND_PER_WEIGHT[type(form)] * n)
     best, wanted = surveys.survey(problem, held, weights, 1.0, count)
     if isinstance(form, Owned):
         wanted = np.append(wanted, surveys.purest(problem))
     if complete := m * (form.n_classes + 1) <= FEW_CONSTRAINTS and isinstance(problem.rows, Block):
         wanted = np.arange(m * (form.n_classes + 1))
-    bound = 0.0
+    bound = 1.0 - final_aim
     while True:
         held = replace(held, picks=np.union1d(held.picks, wanted), sides=weights)
         rows, chosen, codes = surveys.reduced(problem, held)
+        held = held.keeping(chosen)
         settings.progress(f"screening: {rows.n_rows:,} of {m:,} rows held")
         options, excess = Options(problem, rows, chosen), max(best - bound, final_aim * best)
         aim = final_aim if complete else max(final_aim, FALL * excess / best)

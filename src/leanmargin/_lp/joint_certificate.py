@@ -1,7 +1,6 @@
 """The check of a joint solution, on all rows and all rivals of the program as it was given."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,7 +11,7 @@ from leanmargin._lp import bounds
 from leanmargin._lp.bounds import Tally
 from leanmargin._lp.joint_problem import JointProblem, Owned, Signed, shortfalls
 from leanmargin._lp.rounding import EPSILON, Sums, measured_from, score_errors
-from leanmargin._lp.solution import Iterate, Settings, Solution, certified, relative_gap
+from leanmargin._lp.solution import Iterate, Settings, Solution, certified
 
 Multipliers = Callable[[Block], Array]
 """For a block of rows: M x (K + 1) multipliers, of each rival and then of the ceiling."""
@@ -22,38 +21,26 @@ def certify_joint(
     problem: JointProblem, found: Iterate, duals: Multipliers, origin: Array, settings: Settings
 ) -> Solution:
     """Return the weights with their objective and a bound, both proven whatever `duals` are."""
-    form, h_weight = problem.form, problem.h_weight
-    l1_term = float(problem.penalties @ np.abs(found.weights))
-    n_terms = problem.n_rows + len(found.weights)
-    # The tasks travel to wherever the rows are, so they must not carry them.
-    bare = replace(problem, rows=Block(np.zeros((0, 0)), np.zeros(0)))
-    on_block = partial(_tally, bare, form.moved(found.weights, origin), duals, origin, n_terms)
+    form, weights = problem.form, found.weights
+    on_block = partial(_tally, form, form.moved(weights, origin), duals, origin, problem.n_rows)
+    l1_term = float(problem.penalties @ np.abs(weights))
     if isinstance(form, Owned):
         tally, extents = problem.fold(partial(_with_extents, form, on_block), _combined)
-        bound = bounds.by_reach(tally, problem.alpha, h_weight, extents)
+        proof = tally.proof(l1_term, bounds.by_reach(tally, problem.alpha, extents))
     else:
-        penalties, bound = np.full(form.n_columns, problem.alpha), h_weight
-        for stride in bounds.strides(problem.n_rows, penalties):
-            tally = problem.fold(partial(on_block, stride), Tally.combined)
-            bound = max(
-                bound,
-                bounds.by_shrinking(tally, penalties, h_weight, form.n_classes),
-                bounds.by_repair(
-                    tally, penalties, h_weight, form.n_classes, partial(_read, problem)
-                ),
-            )
-            if (
-                relative_gap(tally.objective(h_weight, l1_term, n_terms), bound)
-                <= settings.tolerance
-            ):
-                break
-    objective = tally.objective(h_weight, l1_term, n_terms)
-    unprovable = isinstance(form, Signed) and not problem.alpha
-    return certified(found, tally.h, objective, bound, settings, unprovable)
+        proof = bounds.prove(
+            lambda stride: problem.fold(partial(on_block, stride), Tally.combined),
+            lambda columns: problem.fold(partial(_some_columns, columns), np.vstack),
+            problem.n_rows,
+            np.full(form.n_columns, problem.alpha),
+            l1_term,
+            settings.tolerance,
+        )
+    return certified(found, proof, settings)
 
 
 def _tally(
-    problem: JointProblem,
+    form: Owned | Signed,
     weights: Array,
     duals: Multipliers,
     origin: Array,
@@ -61,7 +48,7 @@ def _tally(
     stride: int,
     rows: Block,
 ) -> Tally:
-    form, labels, costs = problem.form, rows.y, rows.costs
+    labels, costs = rows.y, rows.costs
     features, each = measured_from(rows.X, origin), np.arange(rows.n_rows)
     scores = form.scores(features, weights)
     heights = np.einsum("ij,ij->i", scores, form.heights[labels])
@@ -83,11 +70,12 @@ def _tally(
     (row, rival), high, unit = np.nonzero(u), np.flatnonzero(v), np.eye(form.n_classes)
     leads = u[row, rival, None] * (unit[labels[row]] - unit[rival])
     mixes = np.vstack([leads, -v[high, None] * form.heights[labels[high]]])
-    rooms = np.minimum(costs, problem.h_weight / np.sqrt(n_rows))
+    rooms = np.minimum(costs, 1 / np.sqrt(n_rows))
     return Tally(
         float(heights.max(initial=1.0)),
         float((heights + doubts).max(initial=1.0)),
         float(errors),
+        rows.n_rows + len(weights),
         Sums.of(form.expand(features[np.append(row, high)], mixes)),
         Sums.of(np.vstack([u[row, rival, None] * [1, 0], v[high, None] * [0, 1]])),
         *bounds.sampled_triangle(features, rooms, rows.start + each, stride),
@@ -106,10 +94,6 @@ def _with_extents(
 def _combined(parts: list[tuple[Tally, Array]]) -> tuple[Tally, Array]:
     tallies, extents = zip(*parts, strict=True)
     return Tally.combined(list(tallies)), np.max(extents, axis=0)
-
-
-def _read(problem: JointProblem, columns: Array) -> Array:
-    return problem.fold(partial(_some_columns, columns), np.vstack)
 
 
 def _some_columns(columns: Array, rows: Block) -> Array:

@@ -19,13 +19,16 @@ from scipy import sparse
 
 from leanmargin._data.arrays import Array, Matrix
 from leanmargin._data.sources import Block
+from leanmargin._lp.conditioning import NEGLIGIBLE, PROHIBITIVE
 from leanmargin._lp.hinges import factor
 from leanmargin._lp.joint_problem import JointProblem, Owned
 from leanmargin._lp.solution import Settings
 
 TO_BOUNDARY = 0.99
 PATIENCE = 5  # steps without progress, once rounding may be the cause
-NEGLIGIBLE = 1e-13  # of h's weight: less of a cost or penalty would only strain the arithmetic
+SHORT_STEP, JAMMED, WIDENING = 0.1, 12, 30
+"""So many short steps in a row mean a start too near the boundary: start again, further in."""
+POLISHES = 3  # each removes up to TO_BOUNDARY of the imbalance
 IDLE_SIZES = (1e-4, 1e-6, 1e-8, 1e-10, 0.0)  # the most that a weight adds to any score
 FEW_ENTRIES = 24  # a row with no more is squared faster as a sparse one than in a dense block
 SMALL_MATRIX = 2**17  # values: up to here SciPy's overhead outweighs any sparsity
@@ -46,12 +49,16 @@ class Options:
         self.extents = np.zeros(n)
         for part in (leads, heights):
             np.maximum.at(self.extents, part.indices, np.abs(part.data))
-        least = NEGLIGIBLE * problem.h_weight
-        penalties = np.maximum(problem.penalties, least * np.where(self.extents, self.extents, 1))
+        penalties = np.maximum(
+            problem.penalties, NEGLIGIBLE * np.where(self.extents, self.extents, 1)
+        )
         self.bounded = isinstance(form, Owned)
+        # Adding one number to every class's signed weight changes no lead, so the last stays put.
+        last = (form.owners == form.n_classes - 1) & (problem.penalties == 0)
+        self.pinned = np.flatnonzero(last & (not self.bounded))
         signed = np.flatnonzero(form.penalised & (not self.bounded))
-        self.slope = np.append(penalties * self.bounded, problem.h_weight)
-        self.costs = np.append(np.maximum(rows.costs, least), penalties[signed])
+        self.slope = np.append(penalties * self.bounded, 1.0)
+        self.costs = np.append(rows.costs.clip(NEGLIGIBLE, PROHIBITIVE), penalties[signed])
         self.group = np.append(row, len(labels) + np.arange(2 * len(signed)) // 2)
         self.ceilings = slice(len(self.group), len(self.group) + len(high) + 1)
         self.A = sparse.vstack(
@@ -78,6 +85,9 @@ class Options:
             _squarer(self.A[self.first] - self.A[self.second], kinds),
             _squarer(self.A[len(self.group) :], np.zeros(len(self.targets) - len(self.group))),
         )
+
+    def imbalance(self, duals: Array) -> Array:
+        return np.asarray(self.slope - self.transposed @ duals)
 
     def sums(self, values: Array) -> Array:
         """Return the sum over each group."""
@@ -111,6 +121,7 @@ class Options:
         gram = np.zeros((len(self.slope),) * 2)
         self.squares[0](shares, gram)
         self.squares[1](weights[len(self.group) :], gram)
+        gram[self.pinned, self.pinned] *= 2
         return gram
 
     def by_row(self, duals: Array) -> Array:
@@ -135,24 +146,33 @@ def follow_path(
     options: Options, start: Array, excess: float, aim: float, limit: int, settings: Settings
 ) -> Reached:
     """Go from weights that are about `excess` above the optimum to a relative gap of `aim`."""
-    x, slacks, duals = _centred(options, start, excess / len(options.targets))
-    best, least, since_best = Reached(start, duals, np.inf, 0), np.inf, 0
+    mu = excess / len(options.targets)
+    x, slacks, duals = _centred(options, start, mu)
+    best, least, since_best, short_steps = (start, slacks, duals, np.inf), np.inf, 0, 0
     for steps in range(limit + 1):
-        imbalance = options.slope - options.transposed @ duals
-        excess = float(duals @ slacks + np.abs(imbalance) @ np.abs(x))
-        objective = max(options.slope[-1], float(duals @ (slacks + options.targets)))
-        # The certificate charges an imbalance at far larger weights than the present ones.
-        error = max(
-            excess / objective, 1e-3 * np.abs(imbalance).sum() / options.slope[-1] * (aim < 1e-6)
-        )
+        excess = float(duals @ slacks + np.abs(options.imbalance(duals)) @ np.abs(x))
+        error = excess / max(1.0, float(duals @ (slacks + options.targets)))
         since_best += 1
         if error < least or (least > 1e-4 and np.isfinite(error)):
-            best, least, since_best = Reached(x[:-1], duals, excess, 0), error, 0
+            best, least, since_best = (x[:-1], slacks, duals, excess), error, 0
         settings.progress(f"interior point: step {steps}, gap about {min(error, 1):.0e}")
         if not aim < error < np.inf or since_best == PATIENCE or steps == limit:
             break
-        x, slacks, duals = _advance(options, x, slacks, duals, imbalance)
-    return Reached(best.weights, options.by_row(best.duals), best.excess, steps)
+        if short_steps == JAMMED and error > 1e-4:
+            mu *= WIDENING
+            (x, slacks, duals), short_steps = _centred(options, x[:-1], mu), 0
+        step = _step(options, slacks, duals)
+        x, slacks = x + step.primal * step.x, slacks + step.primal * step.slacks
+        duals = duals + step.dual * step.duals
+        short_steps = (short_steps + 1) * (min(step.primal, step.dual) < SHORT_STEP)
+    weights, slacks, duals, excess = best
+    if least < 1e-4 and aim < 1e-6:
+        # The certificate charges an imbalance at far larger weights than these, so clear it.
+        newton = _newton(options, slacks, duals)
+        for _ in range(POLISHES):
+            step = newton(np.zeros(len(duals)), duals)
+            duals = duals + step.dual * step.duals
+    return Reached(weights, options.by_row(duals), excess, steps)
 
 
 def _centred(options: Options, weights: Array, mu: float) -> tuple[Array, Array, Array]:
@@ -162,7 +182,7 @@ def _centred(options: Options, weights: Array, mu: float) -> tuple[Array, Array,
         weights = np.maximum(weights, np.minimum(0.1, mu / np.median(options.costs)))
     values, levels = options.levels(weights)
     group = np.append(options.group, np.full(end - len(options.group), len(options.costs)))
-    costs = np.append(options.costs, options.slope[-1])
+    costs = np.append(options.costs, 1.0)
     below, lifts = levels[group] - values[:end], mu / costs
     for _ in range(4):  # Newton's method, on the reciprocal of the sum: that is nearly linear
         inverses = 1 / (below + lifts[group])
@@ -174,30 +194,44 @@ def _centred(options: Options, weights: Array, mu: float) -> tuple[Array, Array,
     return np.append(weights, levels[-1] + lifts[-1]), slacks, duals
 
 
-def _advance(
-    options: Options, x: Array, slacks: Array, duals: Array, imbalance: Array
-) -> tuple[Array, Array, Array]:
-    """Take one step of Mehrotra's predictor-corrector."""
-    weights = duals / slacks
-    totals, unpaid = options.sums(weights), options.costs - options.sums(duals)
+@dataclass(frozen=True)
+class _Step:
+    """A direction, and how far its primal and dual parts may be followed."""
+
+    x: Array
+    slacks: Array
+    duals: Array
+    primal: float
+    dual: float
+
+
+def _newton(options: Options, slacks: Array, at: Array) -> Callable[[Array, Array], _Step]:
+    """Return steps that balance some multipliers and change the products by wanted * slacks."""
+    weights = at / slacks
+    totals = options.sums(weights)
     solve = factor(options.gram(weights, totals))
 
-    def direction(wanted: Array) -> tuple[Array, Array, Array, float, float]:
-        lifts = (options.sums(wanted) - unpaid) / totals
-        dx = solve(options.transposed @ (wanted - weights * options.spread(lifts)) - imbalance)
+    def step(wanted: Array, duals: Array) -> _Step:
+        lifts = (options.sums(wanted + duals) - options.costs) / totals
+        dx = solve(-options.imbalance(duals + wanted - weights * options.spread(lifts)))
         ds = options.A @ dx
         ds += options.spread(lifts - options.sums(weights * ds) / totals)
         dd = wanted - weights * ds
         primal, dual = (TO_BOUNDARY / max(TO_BOUNDARY, -r.min()) for r in (ds / slacks, dd / duals))
-        return dx, ds, dd, primal, dual
+        return _Step(dx, ds, dd, primal, dual)
 
-    dx, ds, dd, primal, dual = direction(-duals)
-    now = duals @ slacks
-    mu = ((duals + dual * dd) @ (slacks + primal * ds) / now) ** 3 * now / len(duals)
+    return step
+
+
+def _step(options: Options, slacks: Array, duals: Array) -> _Step:
+    """Mehrotra's predictor and corrector."""
+    newton, now = _newton(options, slacks, duals), duals @ slacks
+    trial = newton(-duals, duals)
+    reachable = (duals + trial.dual * trial.duals) @ (slacks + trial.primal * trial.slacks)
+    mu = (reachable / now) ** 3 * now / len(duals)
     # After a short predictor its second-order term is far too large, and would jam the iterates.
-    bend = np.sqrt(primal * dual) * dd * ds
-    dx, ds, dd, primal, dual = direction((mu - bend) / slacks - duals)
-    return x + primal * dx, slacks + primal * ds, duals + dual * dd
+    bend = np.sqrt(trial.primal * trial.dual) * trial.duals * trial.slacks
+    return newton((mu - bend) / slacks - duals, duals)
 
 
 def _with_h(matrix: Matrix, entry: float) -> Matrix:

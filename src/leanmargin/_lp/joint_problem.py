@@ -1,6 +1,6 @@
 """One program for all classes, as data.
 
-    minimise    h_weight * h + sum(c * q) + alpha * sum(|w|)
+    minimise    h + sum(c * q) + alpha * sum(|w|)
     subject to  s_own - s_rival + q >= 1 for every rival,   height <= h,   q >= 0,   h >= 1
 
 A form says how the scores s follow from the weights, and what a row's height is. A ceiling on the
@@ -133,7 +133,6 @@ class JointProblem:
     rows: Block | Whole
     form: Owned | Signed
     alpha: float = 0.0
-    h_weight: float = 1.0
 
     @property
     def n_rows(self) -> int:

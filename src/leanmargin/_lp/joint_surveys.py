@@ -21,7 +21,8 @@ from leanmargin._lp.joint_problem import (
     stacked_rows,
 )
 
-OPTIONS_AT_HOME, CEILINGS_AT_HOME = 4, 2
+OPTIONS_AT_HOME, CEILINGS_AT_HOME = 4, 2  # so that no weight is left with nothing to hold it
+OPTIONS_PER_CEILING = 16  # few rows ever touch the ceiling
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,13 @@ class Held:
         chosen, each = np.zeros((len(held), width), dtype=bool), np.arange(len(held))
         chosen[place, option] = chosen[each, rows.y[held]] = chosen[each, sides[held]] = True
         return held, chosen, sides
+
+    def keeping(self, chosen: Array) -> "Held":
+        """Pick the options that held rows have only from `sides`, so that they outlast it."""
+        width = self.form.n_classes + 1
+        numbers = np.unique(self.picks // width)
+        row, option = np.nonzero(chosen[: len(numbers)])
+        return Held(self.form, numbers[row] * width + option, self.sides)
 
     def pooled(self, rows: Block, held: Array, sides: Array) -> tuple[Array, Array]:
         """Return the rows that mean rows stand for, and the code of each one's mean row."""
@@ -90,7 +98,7 @@ def survey(
     top, errors, wanted = problem.fold(
         partial(_surveyed, held, weights, h, count), _surveys_combined
     )
-    objective = problem.h_weight * top + errors + problem.penalties @ np.abs(weights)
+    objective = top + errors + problem.penalties @ np.abs(weights)
     return float(objective), np.concatenate([part.codes for part in wanted])
 
 
@@ -155,7 +163,13 @@ def _surveyed(held: Held, weights: Array, h: float, count: int, rows: Block) -> 
     codes = (rows.start + each) * (form.n_classes + 1)
     wanted = [
         _Wanted(count, OPTIONS_AT_HOME, charged - worst, rows.groups, codes + lacking),
-        _Wanted(count // 8, CEILINGS_AT_HOME, headroom, rows.groups, codes + form.n_classes),
+        _Wanted(
+            count // OPTIONS_PER_CEILING,
+            CEILINGS_AT_HOME,
+            headroom,
+            rows.groups,
+            codes + form.n_classes,
+        ),
     ]
     errors = float(rows.costs @ np.maximum(charged, worst))
     return float(heights.max(initial=1.0)), errors, [part.trimmed() for part in wanted]

@@ -64,6 +64,11 @@ class Sums:
         errors = outer.errors + np.sum([part.errors for part in parts], axis=0)
         return cls(outer.values, errors, np.sum([part.sizes for part in parts], axis=0))
 
+    @classmethod
+    def joined(cls, parts: list["Sums"]) -> "Sums":
+        """Put the sums of different columns side by side."""
+        return cls(*np.hstack([[part.values, part.errors, part.sizes] for part in parts]))
+
     @property
     def most(self) -> Array:
         """The largest absolute values that the true sums can have."""

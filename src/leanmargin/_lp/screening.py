@@ -7,16 +7,18 @@ ends up on the wrong side, the two objectives are equal.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from leanmargin._data.arrays import Array
 from leanmargin._data.blocks import transposed_product
 from leanmargin._lp import surveys
+from leanmargin._lp.certificate import Multipliers
 from leanmargin._lp.direct import solve_directly
 from leanmargin._lp.problem import Problem
 from leanmargin._lp.smoothing import band_rows, estimate
-from leanmargin._lp.solution import Guess, Settings, Solution, Status, judge
+from leanmargin._lp.solution import Guess, Iterate, Settings
 from leanmargin._lp.streamed import StreamedProblem
 
 MANY_COLUMNS = 200
@@ -31,13 +33,12 @@ def worth_screening(problem: Problem) -> bool:
 
 
 def solve_screened(
-    given: Problem | StreamedProblem, settings: Settings, guess: Guess | None = None
-) -> Solution:
+    problem: StreamedProblem, settings: Settings, guess: Guess | None, in_memory: bool
+) -> tuple[Iterate, Multipliers]:
     """Solve a soft-margin problem with many more rows than columns.
 
-    For a `StreamedProblem`, the multipliers returned are those of the last small problem.
+    The rows' multipliers come as a function, since there may be too many to hold.
     """
-    problem = StreamedProblem.of(given) if isinstance(given, Problem) else given
     band = band_rows(problem.n_rows, problem.n_columns)
     rough = estimate(problem, settings, guess)
     sides, probes = rough.guess, rough.probes()
@@ -49,12 +50,14 @@ def solve_screened(
         found, wanted = _solve_on_columns(small, columns, settings, guess)
         steps += found.steps
         point = found.weights, found.intercept
-        whole = surveys.check(problem, point, found.h, working, sides)
+        margins = small.margins(*point)
+        least = small.objective_at(margins, found.weights)
+        whole = surveys.check(problem, point, max(1.0, margins.max()), working, sides)
         objective = whole.h + whole.errors + float(problem.penalties @ np.abs(found.weights))
         misplaced = whole.misplaced.numbers
-        exact = objective <= found.objective * (1 + 1e-3 * settings.tolerance) or not len(misplaced)
-        too_large = given is problem and len(working) > MOST_GROWTH * band
-        if (exact and not len(wanted)) or too_large or found.status is Status.ITERATION_LIMIT:
+        exact = not objective > least * (1 + 1e-3 * settings.tolerance) or not len(misplaced)
+        too_large = not in_memory and len(working) > MOST_GROWTH * band
+        if (exact and not len(wanted)) or too_large or found.out_of_steps:
             break
         columns[wanted] = True
         if not exact:
@@ -62,12 +65,9 @@ def solve_screened(
             working = np.unique(np.concatenate([working, misplaced, nearest]))
         if objective < small.objective(*guess):
             guess = point
-    if isinstance(given, Problem):
-        duals = np.stack([found.margin_duals, found.ceiling_duals])
-        u, v = surveys.spread(problem, duals, working, sides, group_costs)
-        found = replace(found, margin_duals=u, ceiling_duals=v)
-    status = judge(objective, found.bound, settings.tolerance, found.status)
-    return replace(found, h=whole.h, objective=objective, status=status, steps=steps)
+    u, v = small.balanced_duals(found.margin_duals, found.ceiling_duals)
+    duals = partial(surveys.spread, u - v, working, sides, group_costs)
+    return replace(found, margin_duals=u[:0], ceiling_duals=v[:0], steps=steps), duals
 
 
 def _likely_columns(problem: StreamedProblem, weights: Array) -> Array:
@@ -79,7 +79,7 @@ def _likely_columns(problem: StreamedProblem, weights: Array) -> Array:
 
 def _solve_on_columns(
     problem: Problem, columns: Array, settings: Settings, guess: Guess
-) -> tuple[Solution, Array]:
+) -> tuple[Iterate, Array]:
     """Solve with some columns. Also return the others that would lower the objective."""
     if columns.all():
         return solve_directly(problem, settings, guess), np.flatnonzero(~columns)
@@ -93,5 +93,4 @@ def _solve_on_columns(
     prices = np.abs(transposed_product(problem.features, problem.signs * (u - v))) / problem.alpha
     prices[columns] = 0
     wanted = np.flatnonzero(prices > 0.9) if prices.max() > 1 else np.zeros(0, dtype=np.intp)
-    bound = problem.lower_bound(u, v, found.objective)
-    return replace(found, weights=weights, bound=bound), wanted
+    return replace(found, weights=weights), wanted

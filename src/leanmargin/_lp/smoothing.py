@@ -15,7 +15,7 @@ from leanmargin._data.arrays import Array, dense
 from leanmargin._data.blocks import added
 from leanmargin._lp.hinges import factor
 from leanmargin._lp.problem import Problem
-from leanmargin._lp.solution import Guess, Settings
+from leanmargin._lp.solution import OUT_OF_RANGE, Guess, Settings
 from leanmargin._lp.streamed import StreamedProblem
 
 MOST_STEPS = 20
@@ -132,12 +132,15 @@ def _start(problem: StreamedProblem, settings: Settings, guess: Guess | None) ->
 def _spread(problem: StreamedProblem) -> Array:
     """Return each column's deviation over all rows: a sample would miss a rare row's column."""
     count, total, squares = problem.fold(_block_moments, added)
+    if not np.isfinite(squares).all():
+        raise ValueError(OUT_OF_RANGE)
     variances = np.maximum(squares / count - (total / count) ** 2, 1e-14 * squares / count)
     return np.asarray(np.sqrt(np.where(variances > 0, variances, 1.0)))
 
 
 def _block_moments(block: Problem, numbers: Array) -> list[Array]:
-    return [np.array(block.n_rows), np.ones(block.n_rows) @ block.features, block.column_norms**2]
+    ones, features = np.ones(block.n_rows), block.features
+    return [np.array(block.n_rows), ones @ features, ones @ (features * features)]
 
 
 def _l1_curvature(penalties: Array, widths: Array, weights: Array) -> Array:

@@ -9,6 +9,10 @@ import numpy as np
 from leanmargin._data.arrays import Array
 
 DEFAULT_TOLERANCE = 1e-6
+OUT_OF_RANGE = (
+    "The features, kernel values or costs are too large for the solver's arithmetic. Rescale X "
+    "and the sample weights, or lower C or gamma."
+)
 
 Guess = tuple[Array, float]
 """Weights and an intercept near the optimum. A guess only saves time."""
@@ -24,7 +28,7 @@ class Status(Enum):
     STALLED = "stalled"
     """Rounding stopped progress short of the tolerance."""
     ILL_CONDITIONED = "ill-conditioned"
-    """Unpenalised columns are too nearly dependent for a useful bound to be proven."""
+    """The point looks optimal, but columns are too nearly dependent for that to be proven."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,24 @@ class Iterate:
 
 
 @dataclass(frozen=True)
+class Proof:
+    """What the check of an iterate found: bound <= optimum <= its true objective <= objective.
+
+    Attributes:
+        claim: The bound that the multipliers would give, were they feasible.
+    """
+
+    h: float
+    objective: float
+    bound: float
+    claim: float
+
+    @property
+    def gap(self) -> float:
+        return relative_gap(self.objective, self.bound)
+
+
+@dataclass(frozen=True)
 class Solution:
     """A classifier, the multipliers that price it, and how far it can be from the optimum.
 
@@ -78,33 +100,30 @@ class Solution:
 
 def relative_gap(objective: float, bound: float) -> float:
     """Return the largest share of `objective` that an optimum can save."""
-    return max(0.0, 1 - bound / objective)
+    return float(np.maximum(0.0, 1 - bound / objective))  # unlike max, this keeps a NaN
 
 
-def judge(objective: float, bound: float, tolerance: float, otherwise: Status) -> Status:
-    """Return OPTIMAL if the gap allows it, and if not, the reason given."""
-    if relative_gap(objective, bound) <= tolerance:
-        return Status.OPTIMAL
-    return Status.STALLED if otherwise is Status.OPTIMAL else otherwise
-
-
-def certified(
-    found: Iterate, h: float, objective: float, bound: float, settings: Settings, unprovable: bool
-) -> Solution:
+def certified(found: Iterate, proof: Proof, settings: Settings) -> Solution:
     """Give the verdict. Nothing else says "optimal", and no number that is not finite passes."""
-    numbers = np.append(found.weights, [found.intercept, h, objective, bound])
+    numbers = np.append(found.weights, [found.intercept, proof.h, proof.objective, proof.bound])
     if not np.isfinite(numbers).all():
-        raise ValueError(
-            "The values in X, the weights or C are too large for the solver's arithmetic. "
-            "Rescale them."
-        )
-    if relative_gap(objective, bound) <= settings.tolerance:
+        raise ValueError(OUT_OF_RANGE)
+    if proof.gap <= settings.tolerance:
         status = Status.OPTIMAL
     elif found.out_of_steps:
         status = Status.ITERATION_LIMIT
+    elif proof.bound < proof.claim / 2 or (proof.bound == 1 and proof.claim > 1):
+        status = Status.ILL_CONDITIONED
     else:
-        status = Status.ILL_CONDITIONED if unprovable else Status.STALLED
-    duals = found.margin_duals, found.ceiling_duals
+        status = Status.STALLED
     return Solution(
-        found.weights, found.intercept, h, *duals, objective, bound, status, found.steps
+        found.weights,
+        found.intercept,
+        proof.h,
+        found.margin_duals,
+        found.ceiling_duals,
+        proof.objective,
+        proof.bound,
+        status,
+        found.steps,
     )

@@ -44,6 +44,10 @@ class StreamedProblem:
         """Call `task` with each block's program, and a lasting, rising number for each row."""
         return self.rows.fold(partial(_on_program, self.build, task), combine, self.n_columns)
 
+    def then(self, change: Callable[[Problem], Problem]) -> "StreamedProblem":
+        """Change each block's program once it is built."""
+        return replace(self, build=partial(_changed, self.build, change))
+
     def sample(self, stride: int) -> Problem:
         """Return one row in `stride`, each at the cost of those it stands for."""
         sample = self.fold(partial(_one_in, stride), stacked)
@@ -65,10 +69,16 @@ def stacked(problems: list[Problem]) -> Problem:
 
 
 def _as_it_is(alpha: float | Array, block: Block) -> Problem:
-    assert block.weights is not None
-    return Problem(
-        block.X if sparse.issparse(block.X) else dense(block.X), block.y, block.weights, alpha
+    features = (
+        sparse.csr_array(block.X, dtype=float) if sparse.issparse(block.X) else dense(block.X)
     )
+    return Problem(features, block.y, block.costs, alpha)
+
+
+def _changed(
+    build: Callable[[Block], Problem], change: Callable[[Problem], Problem], block: Block
+) -> Problem:
+    return change(build(block))
 
 
 def _on_program(

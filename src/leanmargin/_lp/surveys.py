@@ -77,19 +77,15 @@ def check(problem: StreamedProblem, at: Guess, h: float, working: Array, sides: 
 
 
 def spread(
-    problem: StreamedProblem, duals: Array, working: Array, sides: Guess, costs: Array
+    duals: Array, working: Array, sides: Guess, costs: Array, block: Problem, numbers: Array
 ) -> Array:
-    """Turn the reduced problem's multipliers into one for each row, sharing a group's by cost."""
-    rates = np.zeros((len(duals), len(costs)))
-    rates[:, costs > 0] = duals[:, len(working) :] / costs[costs > 0]
-
-    def of_block(block: Problem, numbers: Array) -> Array:
-        result = rates[:, _groups(block, sides)] * block.costs
-        ours, rows = _positions(working, numbers)
-        result[:, rows] = duals[:, ours]
-        return np.asarray(result)
-
-    return problem.fold(of_block, np.hstack)
+    """Turn the reduced problem's multipliers into a block's, sharing a group's by cost."""
+    rates = np.zeros(len(costs))
+    rates[costs > 0] = duals[len(working) :] / costs[costs > 0]
+    result = rates[_groups(block, sides)] * block.costs
+    ours, rows = _positions(working, numbers)
+    result[rows] = duals[ours]
+    return np.asarray(result)
 
 
 def _margins(block: Problem, at: Guess) -> Array:

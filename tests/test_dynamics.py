@@ -213,3 +213,19 @@ def test_importing_loads_no_plotting_or_command_line_package():
         "sys.modules)"
     )
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+@pytest.mark.parametrize("method", ["BDF", "Radau"])
+def test_a_stiff_method_follows_the_same_path(method):
+    X, y = gaussian()
+    stiff, plain = (simulate(X, y, alpha=0.3, duration=6, method=m) for m in (method, "RK45"))
+    np.testing.assert_allclose(stiff.w[-1], plain.w[-1], atol=1e-3)
+    assert simulate(X, y, k=10, method=method).converged
+
+
+def test_the_jacobian_is_the_velocitys_derivative():
+    X, y = gaussian()
+    resolvent = Resolvent(System(Problem(X, 1.0 * y, np.ones(len(y)), 0.3)), k=0.7)
+    state, direction = np.random.default_rng(0).normal(size=(2, resolvent.system.size))
+    change = resolvent.velocity(0, state + 1e-6 * direction) - resolvent.velocity(0, state)
+    np.testing.assert_allclose(resolvent.jacobian(0, state) @ direction, change / 1e-6, atol=1e-5)

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from leanmargin._data.arrays import Array
 from leanmargin._data.blocks import shared_cores
 from leanmargin._lp.certificate import Multipliers, certify, certify_rows
-from leanmargin._lp.columns import WideProblem, solve_wide
+from leanmargin._lp.columns import WideProblem, solve_wide, whole_basis
 from leanmargin._lp.conditioning import tamed_costs
 from leanmargin._lp.direct import solve_directly
 from leanmargin._lp.flow import FLOW_TOLERANCE, needs_matrix_free, solve_by_flow
@@ -41,12 +42,25 @@ def solve(
     settings = settings or Settings()
     # The check refuses whatever an overflow spoils, so NumPy's warnings would add nothing.
     with shared_cores(), np.errstate(all="ignore"):
+        alpha: Any = problem.alpha / settings.h_weight  # every method expects h to weigh one
         if isinstance(problem, StreamedProblem):
-            return _solve_streamed(problem, settings, guess)
-        settings = _resolved(problem, settings)
+            problem = problem.then(partial(_divided, settings.h_weight))
+            return _solve_streamed(replace(problem, alpha=alpha), settings, guess)
+        if isinstance(problem, WideProblem) and (which := whole_basis(problem, settings)).size:
+            solution = solve(problem.restricted(which), settings)
+            return replace(solution, weights=problem.widened(which, solution.weights))
+        settings, problem = _resolved(problem, settings), replace(problem, alpha=alpha)
+        problem = replace(problem, costs=problem.costs / settings.h_weight)
         if np.isinf(problem.costs[0]):
-            return solve_hard(problem, settings, _search)
-        return certify(problem, _search(problem, settings, guess), settings)
+            solution = solve_hard(problem, settings, _search)
+        else:
+            solution = certify(problem, _search(problem, settings, guess), settings)
+        margins = problem.margins(solution.weights, solution.intercept)
+        return replace(solution, slacks=np.maximum(0, 1 - margins))
+
+
+def _divided(h_weight: float, block: Problem) -> Problem:
+    return replace(block, costs=block.costs / h_weight, alpha=block.alpha / h_weight)
 
 
 def _resolved(problem: Problem | WideProblem, settings: Settings) -> Settings:

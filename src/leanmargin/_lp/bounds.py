@@ -71,7 +71,8 @@ class Tally:
     def proof(self, l1_term: float, bound: float) -> Proof:
         """Round the objective up and the bound down. Since h >= 1, one is a bound in any case."""
         objective = self.most_h + self.most_errors + l1_term
-        objective *= 1 + (self.n_terms + 4) * EPSILON * (objective > 1)
+        if self.most_h > 1 or self.most_errors or l1_term:
+            objective *= 1 + (self.n_terms + 4) * EPSILON
         bound *= 1 - 16 * EPSILON
         return Proof(self.h, objective, float(bound) if 1 < bound < np.inf else 1.0, 1 + self.gain)
 

@@ -158,8 +158,12 @@ def _pulls_on(wide: WideProblem, net: Array) -> Sums:
 def _stretch(problem: StreamedProblem, origin: Array, point: Guess) -> float:
     """Return the factor that lifts the margins that are all but 1 safely above it."""
     moved = point[0], moved_intercept(*point, origin)
-    lack = problem.fold(partial(_greatest_lack, moved, origin), max)
+    lack = problem.fold(partial(_greatest_lack, moved, origin), _largest)
     return 1 + 2 * lack + 4 * EPSILON * (1 + abs(point[1])) if lack > 0 else 1.0
+
+
+def _largest(parts: list[float]) -> float:
+    return max(parts)
 
 
 def _greatest_lack(point: Guess, origin: Array, block: Problem, numbers: Array) -> float:
@@ -168,7 +172,8 @@ def _greatest_lack(point: Guess, origin: Array, block: Problem, numbers: Array) 
 
 
 def _rows_of(values: Array, block: Problem, numbers: Array) -> Array:
-    return values[numbers - numbers[0] // 2]  # rows are numbered from twice the block's start
+    start = int(numbers[0]) // 2  # rows are numbered from twice their block's start
+    return values[start : start + len(numbers)]
 
 
 def _read(problem: StreamedProblem, columns: Array) -> Array:

@@ -29,6 +29,10 @@ class Columns(Protocol):
     @property
     def count(self) -> int: ...
 
+    @property
+    def rank(self) -> int:
+        """At most so many are independent in exact arithmetic, a column of ones among them."""
+
     def take(self, which: Array) -> Array:
         """Return the chosen columns, dense."""
 
@@ -43,6 +47,10 @@ class StoredColumns:
     @property
     def count(self) -> int:
         return int(self.matrix.shape[1])
+
+    @property
+    def rank(self) -> int:
+        return self.count + 1
 
     def take(self, which: Array) -> Array:
         return np.ascontiguousarray(dense(self.matrix[:, which]))
@@ -73,6 +81,12 @@ class WideProblem:
         used = np.flatnonzero(weights)
         return self.restricted(used).margins(weights[used], intercept)
 
+    def widened(self, which: Array, weights: Array) -> Array:
+        """Return a weight for every column, from those of some."""
+        result = np.zeros(self.n_columns)
+        result[which] = weights
+        return result
+
     def restricted(self, which: Array) -> Problem:
         if len(which) > MAX_FACTORED_COLUMNS:
             raise ValueError(
@@ -88,9 +102,19 @@ def solve_wide(
     """Return the optimum over all columns, calling `solve` on subsets of them."""
     method = _by_pricing if wide.alpha else _on_a_basis
     which, solution = method(wide, settings, solve)
-    weights = np.zeros(wide.columns.count)
-    weights[which] = solution.weights
-    return replace(solution, weights=weights)
+    return replace(solution, weights=wide.widened(which, solution.weights))
+
+
+def whole_basis(wide: WideProblem, settings: Settings) -> Array:
+    """Return columns whose program is the whole one, as their number proves, or else none.
+
+    Without an L1 term only the span counts. The check of their program proves them independent.
+    """
+    rank = getattr(wide.columns, "rank", wide.n_columns + 1)
+    if wide.alpha or rank > min(len(wide.signs), MAX_FACTORED_COLUMNS):
+        return np.zeros(0, dtype=np.intp)
+    which = _spanning_columns(wide, settings)
+    return which if len(which) + 1 >= rank else which[:0]
 
 
 def _by_pricing(

@@ -11,7 +11,7 @@ from leanmargin._lp.problem import Problem
 from leanmargin._lp.rounding import EPSILON
 from leanmargin._lp.solution import OUT_OF_RANGE
 
-NEGLIGIBLE, PROHIBITIVE = 1e-13, 1e15
+NEGLIGIBLE, PROHIBITIVE = 1e-14, 1e15
 """Beside h, a cost or penalty beyond these acts as none or as a ban, and strains the methods."""
 
 # A column's independence is the share of its length that the other columns cannot express.
@@ -52,8 +52,8 @@ class Conditioned:
 
 def tamed_costs(costs: Array, typical: float) -> Array:
     """Bring costs within the range that methods work in, keeping the proportions that count."""
-    level = float(np.clip(typical, NEGLIGIBLE, 1e-3 * PROHIBITIVE))
-    return np.asarray((costs * (level / typical)).clip(NEGLIGIBLE * min(level, 1), PROHIBITIVE))
+    shrink = min(1.0, 1e-3 * PROHIBITIVE / typical)
+    return np.asarray((shrink * costs).clip(NEGLIGIBLE, PROHIBITIVE))
 
 
 def condition(problem: Problem) -> Conditioned:
@@ -78,8 +78,7 @@ def condition(problem: Problem) -> Conditioned:
         features = features[:, kept]
     features /= scales[kept]
     penalties = problem.penalties[kept] / scales[kept]
-    least = NEGLIGIBLE * min(1.0, float(np.median(problem.costs)))
-    penalties = np.maximum(penalties, least) * np.any(penalties > least)
+    penalties = np.maximum(penalties, NEGLIGIBLE) * np.any(penalties > NEGLIGIBLE)
     scaled = Problem(features, problem.signs, problem.costs, penalties)
     conditioned = Conditioned(scaled, problem.n_columns, kept, means, scales)
     if scaled.is_penalised or _is_comfortable(features):

@@ -15,12 +15,12 @@ from leanmargin._lp.problem import MAX_FACTORED_COLUMNS, Problem
 from leanmargin._lp.solution import Iterate, Settings, relative_gap
 from leanmargin._lp.vertex import move_to_vertex
 
-FLOW_TOLERANCE = 1e-4
+FLOW_TOLERANCE = 1e-4  # a first-order method pays dearly for each further digit
 DEFAULT_STEPS = 200_000
 CHECK_SPACING = 1.1  # a check costs many steps, so they thin out as the run grows
-PATIENCE = 10
-LARGE_SPARSE = 2000
-WHOLE_COLUMNS = 1000
+PATIENCE = 10  # checks in a row that find the flow at rest
+LARGE_SPARSE = 2000  # both ways: a dense factor would then cost more than the flow
+WHOLE_COLUMNS = 1000  # up to here, whitening all columns once is cheaper than pricing them
 TALL = 200  # rows for each column
 
 

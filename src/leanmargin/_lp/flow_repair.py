@@ -11,8 +11,8 @@ from scipy.sparse.linalg import lsqr
 from leanmargin._data.arrays import Array, Matrix
 from leanmargin._lp.hinges import factor
 
-ROUNDS = 4
-LSQR_STEPS = 200
+ROUNDS = 4  # each clips the multipliers that the last one moved too far
+LSQR_STEPS = 200  # an unfinished repair only weakens this check's bound
 
 
 def repair(rows: Matrix, d: Array, costs: Array, limits: Array, directions: Array) -> Array:

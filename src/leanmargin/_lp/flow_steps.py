@@ -16,11 +16,11 @@ import numpy as np
 
 from leanmargin._data.arrays import Array
 
-STEPS_PER_LOOK = 25
-STEP_SIZE = 0.998
+STEPS_PER_LOOK = 25  # a look costs about a step
+STEP_SIZE = 0.998  # the method converges for any size below 1
 # Restart when the movement has fallen this far, or less far but is rising, or the run is long.
 SUFFICIENT_FALL, NECESSARY_FALL, LONG_RUN = 0.2, 0.5, 0.36
-REBALANCING = 0.7
+REBALANCING = 0.7  # a full correction would overshoot
 
 
 @dataclass(frozen=True)

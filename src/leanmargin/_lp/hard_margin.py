@@ -14,7 +14,8 @@ from leanmargin._lp.columns import WideProblem
 from leanmargin._lp.problem import Problem
 from leanmargin._lp.solution import Iterate, Settings, Solution, Status
 
-COSTS = (1e3, 1e6, 1e9)  # the lowest that is high enough gives the sharpest answer
+COSTS = np.array([1e3, 1e6, 1e9])  # the lowest that is high enough gives the sharpest answer
+MOST_ALPHA = 1e6  # beside more, h is nothing, and no cost within reach would be high enough
 LEAST_MARGIN = 1e-6  # less may be rounding around a row that no hyperplane separates
 
 
@@ -29,8 +30,10 @@ def solve_hard(
 ) -> Solution:
     """Raise the cost of errors until the optimum makes none."""
     steps, best = 0, None
-    for cost in COSTS:
-        soft = search(replace(problem, costs=np.full(len(problem.signs), cost)), settings)
+    alpha = min(float(np.max(problem.alpha)), MOST_ALPHA)
+    for cost in COSTS * max(1.0, alpha):
+        costs = np.full(len(problem.signs), cost)
+        soft = search(replace(problem, costs=costs, alpha=alpha), settings)
         steps += soft.steps
         least = float(problem.margins(soft.weights, soft.intercept).min())
         if least > LEAST_MARGIN:

@@ -19,11 +19,11 @@ from leanmargin._lp.hinges import Hinges, factor
 from leanmargin._lp.problem import Problem
 from leanmargin._lp.solution import Guess, Iterate, Settings
 
-DEFAULT_STEPS = 300
-WARM_STEPS = 60
-TO_BOUNDARY = 0.9995
+DEFAULT_STEPS = 300  # 10 to 40 are usual
+WARM_STEPS = 60  # a warm start that needs more has jammed
+TO_BOUNDARY = 0.9995  # of the longest step that keeps every product positive
 OVERSHOOT = 1e-3  # of the tolerance: the vertex is only plain to see from close by
-PATIENCE = 8
+PATIENCE = 8  # steps without progress, once rounding may be the cause
 WARM_GAP = 5.0  # the starting complementarity, as a multiple of the guess's objective
 
 

@@ -15,7 +15,7 @@ from leanmargin._data.sources import Block
 from leanmargin._lp import joint_surveys as surveys
 from leanmargin._lp.joint_certificate import Multipliers, certify_joint
 from leanmargin._lp.joint_ipm import Options, follow_path
-from leanmargin._lp.joint_problem import JointProblem, Owned, Signed
+from leanmargin._lp.joint_problem import JointProblem, Owned, Signed, shortfalls
 from leanmargin._lp.joint_start import smooth_start
 from leanmargin._lp.problem import MAX_FACTORED_COLUMNS
 from leanmargin._lp.rounding import measured_from, origin_of
@@ -51,6 +51,8 @@ def solve_joint(
             f"one has {n}. Use fewer columns or vectors, or one program for each class."
         )
     with shared_cores(), np.errstate(all="ignore"):
+        divided = problem.mapped(partial(_divided, settings.h_weight))
+        problem = replace(divided, alpha=problem.alpha / settings.h_weight)
         origin = np.zeros(1)
         if isinstance(form, Signed):
             origin = origin_of(problem.sample(max(1, problem.n_rows // 64)).X)
@@ -67,7 +69,10 @@ def solve_joint(
             u, v, duals = table[:, :-1].sum(axis=1), table[:, -1].copy(), partial(_rows_of, table)
         weights = form.moved(last.weights, -origin)
         found = Iterate(weights, 0.0, u, v, last.steps, last.steps >= limit)
-        return certify_joint(problem, found, duals, origin, settings)
+        solution = certify_joint(problem, found, duals, origin, settings)
+        if isinstance(rows := problem.rows, Block):
+            return replace(solution, slacks=shortfalls(form.scores(rows.X, weights), rows.y).max(1))
+        return solution
 
 
 @dataclass(frozen=True)
@@ -121,6 +126,10 @@ def _in_rounds(
         if (complete and aim == final_aim) or steps >= limit:
             duals = partial(surveys.spread, held, found.duals, codes, rows.costs)
             return _Outcome(point if objective <= best * (1 + final_aim) else weights, duals, steps)
+
+
+def _divided(h_weight: float, rows: Block) -> Block:
+    return replace(rows, weights=rows.costs / h_weight)
 
 
 def _prepared(form: Owned | Signed, origin: Array, rows: Block) -> Block:

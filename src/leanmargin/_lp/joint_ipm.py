@@ -24,7 +24,7 @@ from leanmargin._lp.hinges import factor
 from leanmargin._lp.joint_problem import JointProblem, Owned
 from leanmargin._lp.solution import Settings
 
-TO_BOUNDARY = 0.99
+TO_BOUNDARY = 0.99  # of the longest step that keeps every product positive
 PATIENCE = 5  # steps without progress, once rounding may be the cause
 SHORT_STEP, JAMMED, WIDENING = 0.1, 12, 30
 """So many short steps in a row mean a start too near the boundary: start again, further in."""
@@ -49,9 +49,8 @@ class Options:
         self.extents = np.zeros(n)
         for part in (leads, heights):
             np.maximum.at(self.extents, part.indices, np.abs(part.data))
-        penalties = np.maximum(
-            problem.penalties, NEGLIGIBLE * np.where(self.extents, self.extents, 1)
-        )
+        sizes = np.where(self.extents, self.extents, 1)
+        penalties = problem.penalties.clip(NEGLIGIBLE * sizes, PROHIBITIVE * sizes)
         self.bounded = isinstance(form, Owned)
         # Adding one number to every class's signed weight changes no lead, so the last stays put.
         last = (form.owners == form.n_classes - 1) & (problem.penalties == 0)

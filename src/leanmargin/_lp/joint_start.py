@@ -36,10 +36,11 @@ def smooth_start(problem: JointProblem, form: Signed) -> Array:
         table = flat.reshape(form.n_classes, -1)
         scores, slopes = design @ table.T, table[:, :-1] @ basis.T
         errors, pulls = _soft_maximum(shortfalls(scores, labels), temperature)
-        h, shares = _soft_maximum(np.einsum("ij,ij->i", scores, mixes)[None], temperature)
+        heights = np.einsum("ij,ij->i", scores, mixes)
+        h, shares = _soft_maximum(np.append(heights, 1)[None], temperature)
         pulls[each, labels] -= 1
         pulls *= costs[:, None]
-        pulls += shares.T / total * mixes
+        pulls += shares.T[:-1] / total * mixes
         sizes = np.hypot(slopes, temperature / 10)
         gradient = pulls.T @ design
         gradient[:, :-1] += (penalties * slopes / sizes) @ basis
@@ -51,7 +52,7 @@ def smooth_start(problem: JointProblem, form: Signed) -> Array:
         flat = minimize(rounded, flat, temperature, "L-BFGS-B", True, options={"maxiter": STEPS}).x
     slopes, intercepts = form.split(flat)
     slopes = slopes @ basis.T / scales
-    return np.nan_to_num(np.column_stack([slopes, intercepts - slopes @ means]).ravel())
+    return np.ravel(np.nan_to_num(np.column_stack([slopes, intercepts - slopes @ means])))
 
 
 def _soft_maximum(values: Array, temperature: float) -> tuple[Array, Array]:

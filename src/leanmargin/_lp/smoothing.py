@@ -18,12 +18,12 @@ from leanmargin._lp.problem import Problem
 from leanmargin._lp.solution import OUT_OF_RANGE, Guess, Settings
 from leanmargin._lp.streamed import StreamedProblem
 
-MOST_STEPS = 20
-NARROWEST, WIDEST_FINAL = 1e-4, 0.15
-SETTLED = 3e-3
-CEILING_SOFTNESS = 0.25  # of the width
-SAMPLE_VALUES = 2**22
-PROBES = 16
+MOST_STEPS = 20  # a rough estimate only costs screening another round
+NARROWEST, WIDEST_FINAL = 1e-4, 0.15  # a wider band leaves the estimate too far from the optimum
+SETTLED = 3e-3  # of the fall that a move by the band's width would bring
+CEILING_SOFTNESS = 0.25  # of the width: far fewer rows are near the ceiling than near the margin
+SAMPLE_VALUES = 2**22  # 32 MB
+PROBES = 16  # random directions give a row's doubt to about a fifth
 LENGTHS = (np.array([0.5, 1.0, 2.0]), 4.0 ** np.arange(-5, 0))  # the second, if all overshoot
 
 
@@ -42,6 +42,8 @@ class Estimate:
 
         They move a margin most where those rows say little, as for a row of a rare category.
         """
+        if not np.isfinite(self.hessian).all():
+            raise ValueError(OUT_OF_RANGE)
         scale = 1 / np.sqrt(np.abs(self.hessian.diagonal()) + 1e-300)
         values, axes = linalg.eigh(self.hessian * scale * scale[:, None])
         noise = np.random.default_rng(0).standard_normal((len(scale), PROBES))

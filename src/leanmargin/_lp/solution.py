@@ -1,7 +1,7 @@
 """What a solver is told, and what it answers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
 import numpy as np
@@ -33,12 +33,17 @@ class Status(Enum):
 
 @dataclass(frozen=True)
 class Settings:
-    """How to solve. `None` leaves a limit to the method."""
+    """What all programs of a fit share. `None` leaves a limit to the method.
+
+    Attributes:
+        h_weight: The factor on h in the objective.
+    """
 
     method: str = "auto"
     tol: float | None = None
     max_iter: int | None = None
     progress: Callable[[str], None] = lambda message: None
+    h_weight: float = 1.0
 
     @property
     def tolerance(self) -> float:
@@ -80,7 +85,8 @@ class Proof:
 class Solution:
     """A classifier, the multipliers that price it, and how far it can be from the optimum.
 
-    `bound` is proven not to exceed the optimum, so `gap` never understates the real one.
+    `bound` is proven not to exceed the optimum, so `gap` never understates the real one. The
+    multipliers and `slacks` have an entry for each row if the rows are in memory, or else none.
     """
 
     weights: Array
@@ -92,6 +98,7 @@ class Solution:
     bound: float
     status: Status
     steps: int
+    slacks: Array = field(default_factory=lambda: np.zeros(0))
 
     @property
     def gap(self) -> float:
@@ -104,9 +111,14 @@ def relative_gap(objective: float, bound: float) -> float:
 
 
 def certified(found: Iterate, proof: Proof, settings: Settings) -> Solution:
-    """Give the verdict. Nothing else says "optimal", and no number that is not finite passes."""
-    numbers = np.append(found.weights, [found.intercept, proof.h, proof.objective, proof.bound])
-    if not np.isfinite(numbers).all():
+    """Give the verdict. Nothing else says "optimal", and no number that is not finite passes.
+
+    The proof is of the program divided by the weight of h, and its rounding allows for that.
+    """
+    numbers = np.append(
+        found.weights, [found.intercept, proof.h, settings.h_weight * proof.objective]
+    )
+    if not np.isfinite(numbers).all() or np.isnan(proof.gap):
         raise ValueError(OUT_OF_RANGE)
     if proof.gap <= settings.tolerance:
         status = Status.OPTIMAL
@@ -120,10 +132,10 @@ def certified(found: Iterate, proof: Proof, settings: Settings) -> Solution:
         found.weights,
         found.intercept,
         proof.h,
-        found.margin_duals,
-        found.ceiling_duals,
-        proof.objective,
-        proof.bound,
+        settings.h_weight * found.margin_duals,
+        settings.h_weight * found.ceiling_duals,
+        settings.h_weight * proof.objective,
+        settings.h_weight * proof.bound,
         status,
         found.steps,
     )

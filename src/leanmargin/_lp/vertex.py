@@ -13,9 +13,9 @@ from leanmargin._data.arrays import Array
 from leanmargin._lp.hinges import Hinges
 from leanmargin._lp.problem import Problem
 
-LANDING_DISTANCES = (1e-6, 1e-8, 1e-4, 1e-10, 0.0)
-ROUNDING = 1e-12
-RANK_TOLERANCE = 1e-10
+LANDING_DISTANCES = (1e-6, 1e-8, 1e-4, 1e-10, 0.0)  # the likeliest to be right first
+ROUNDING = 1e-12  # what a slide leaves of a weight that should be zero
+RANK_TOLERANCE = 1e-10  # a kink that adds less is implied by the others
 
 
 def move_to_vertex(problem: Problem, weights: Array, intercept: float) -> tuple[Array, float]:

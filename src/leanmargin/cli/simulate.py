@@ -18,10 +18,11 @@ from leanmargin._data.cells import quoted
 from leanmargin._data.files import atomic_path
 from leanmargin._data.notices import counted, note
 from leanmargin._estimators.diagnostics import progress_printer
+from leanmargin._evaluation.dataset import read_dataset
+from leanmargin._evaluation.roles import Roles
+from leanmargin._evaluation.targets import class_indices
 from leanmargin.cli import options
-from leanmargin.cli.dataset import Roles, read_dataset
 from leanmargin.cli.messages import say
-from leanmargin.cli.training import class_indices
 from leanmargin.dynamics import _examples as examples
 from leanmargin.dynamics._netlist import count_components
 from leanmargin.dynamics._program import TooLargeError
@@ -29,7 +30,7 @@ from leanmargin.tables._reading import Hints, open_table
 
 FIGURE, TRAJECTORY, NETLIST = "trajectory.png", "trajectory.csv", "circuit.cir"
 ANIMATION, MONTE_CARLO = "boundary.gif", "monte-carlo.txt"
-KERNEL_ALPHA = 0.1
+KERNEL_ALPHA = 0.1  # without an L1 term a kernel's system never settles
 
 
 class Example(StrEnum):
@@ -37,7 +38,7 @@ class Example(StrEnum):
     SEPARABLE = "separable"
 
 
-class Rows(NamedTuple):
+class Stage(NamedTuple):
     X: Array
     y: Array
     weights: Array | None = None
@@ -92,12 +93,8 @@ def simulate(
         int | None, _part("Also run this many chips at each tolerance.", metavar="CHIPS", min=1)
     ] = None,
     tolerance: Annotated[list[float] | None, _part("For --monte-carlo. Repeatable.")] = None,
-    separator: options.Separator = None,
-    encoding: options.Encoding = None,
-    header_row: options.HeaderRow = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: options.Reading,
 ) -> None:
     """Watch the neurodynamical system, or its circuit, settle on a classifier."""
     faults = _given(
@@ -118,10 +115,10 @@ def simulate(
     tables = [table, *(then or [])] if table else []
     _check_folder(output, tables)
 
-    hints = options.hints_from(separator, encoding, header_row, decimal, dates, sheet)
+    hints = reading.hints()
     roles = Roles(target, drop or (), categorical or (), weight)
     stages = [_sample(stage, rows, seed) for stage in _read(tables, hints, roles, positive)]
-    first, *later = stages or [Rows(*getattr(examples, example)())]
+    first, *later = stages or [Stage(*getattr(examples, example)())]
     if animate and first.X.shape[1] != 2:
         raise ValueError(f"--animate needs two features, not {first.X.shape[1]}. Use --drop.")
     problem = _given(
@@ -175,7 +172,7 @@ def _check_folder(folder: Path, tables: list[Path]) -> None:
         options.check_outputs([folder], tables)
 
 
-def _read(tables: list[Path], hints: Hints, roles: Roles, positive: str | None) -> Iterator[Rows]:
+def _read(tables: list[Path], hints: Hints, roles: Roles, positive: str | None) -> Iterator[Stage]:
     """Encode and standardise every table as the first, so that a drift stays a drift."""
     encoder = None
     for path in tables:
@@ -185,7 +182,7 @@ def _read(tables: list[Path], hints: Hints, roles: Roles, positive: str | None) 
                 note(f"Taking the last column, {roles.target!r}, as the labels. See --target.")
             data = read_dataset(opened, roles)
         encoder = encoder or data.encoder.fit(data.features)
-        yield Rows(encoder.transform(data.features), _two(data.labels, positive), data.weights)
+        yield Stage(encoder.transform(data.features), _two(data.labels, positive), data.weights)
 
 
 def _two(labels: Array, positive: str | None) -> Array:
@@ -201,9 +198,9 @@ def _two(labels: Array, positive: str | None) -> Array:
     return np.asarray(labels == classes[index])
 
 
-def _sample(rows: Rows, count: int | None, seed: int) -> Rows:
+def _sample(rows: Stage, count: int | None, seed: int) -> Stage:
     chosen = np.sort(np.random.default_rng(seed).permutation(len(rows.y))[:count])
-    return Rows(
+    return Stage(
         rows.X[chosen], rows.y[chosen], None if rows.weights is None else rows.weights[chosen]
     )
 
@@ -230,7 +227,7 @@ def _netlist(problem: dict[str, Any], hardware: dynamics.Hardware, duration: flo
 
 
 def _report(
-    run: dynamics.Trajectory, rows: Rows, hardware: dynamics.Hardware | None, netlist: str | None
+    run: dynamics.Trajectory, rows: Stage, hardware: dynamics.Hardware | None, netlist: str | None
 ) -> None:
     seconds = f" ({1e3 * run.t[-1] * hardware.time_unit:.3g} ms)" if hardware else ""
     majority = np.unique(rows.y, return_counts=True)[1].max() / len(rows.y)

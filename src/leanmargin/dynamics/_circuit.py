@@ -1,13 +1,12 @@
 """The system as an analogue circuit: its netlist, and its trajectory from ngspice."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from leanmargin._data.arrays import Array
-from leanmargin._estimators.diagnostics import progress_printer
+from leanmargin._data.arrays import Array, MatrixLike
 from leanmargin._model.kernels import KernelFunction
 from leanmargin.dynamics._hardware import Hardware
 from leanmargin.dynamics._netlist import stored_node, write_netlist
@@ -20,29 +19,28 @@ from leanmargin.dynamics._program import (
     build_program,
     check_number,
 )
-from leanmargin.dynamics._system import System
-from leanmargin.dynamics._trajectory import Recorder, Trajectory, run
+from leanmargin.dynamics._system import Start, System
+from leanmargin.dynamics._trajectory import Recorder, Trajectory, Verbose, reporter, run
 
-MAX_ROWS = 1000
-MAX_COEFFICIENTS = 10_000
-CIRCUIT_TOLERANCE = 1e-3
-RUNAWAY = 1e12
-FIRST_SPAN = 20.0
+MAX_ROWS, MAX_COEFFICIENTS = 1000, 10_000  # larger circuits keep ngspice for hours
+CIRCUIT_TOLERANCE = 1e-3  # ngspice's own errors hide a smaller gap
+RUNAWAY = 1e12  # units: an unstable circuit is stopped before it overflows
+FIRST_SPAN = 20.0  # spans double from here, so at most half of a run is wasted
 MAX_DURATION = 20_000.0
-UNDAMPED_DURATION = 20.0
+UNDAMPED_DURATION = 20.0  # shows a few of the slowest swings
 AT_REST = 1e-2  # of the tolerance: the speed below which no node counts as moving
 
 
 def to_spice(
-    X: Any,
-    y: Any,
+    X: MatrixLike,
+    y: ArrayLike,
     kernel: str | KernelFunction = "linear",
     C: float = 1.0,
     alpha: float = 0.0,
     k: float = 1.0,
     *,
     hardware: Hardware | None = None,
-    start: Mapping[str, Any] | None = None,
+    start: Start = None,
     duration: float = 1000.0,
     **options: Unpack[ProgramOptions],
 ) -> str:
@@ -58,19 +56,19 @@ def to_spice(
 
 
 def simulate_circuit(
-    X: Any,
-    y: Any,
+    X: MatrixLike,
+    y: ArrayLike,
     kernel: str | KernelFunction = "linear",
     C: float = 1.0,
     alpha: float = 0.0,
     k: float = 1.0,
     *,
     hardware: Hardware | None = None,
-    start: Mapping[str, Any] | None = None,
+    start: Start = None,
     duration: float | None = None,
     tol: float = CIRCUIT_TOLERANCE,
     max_duration: float = MAX_DURATION,
-    verbose: bool | Callable[[str], None] = False,
+    verbose: Verbose = False,
     **options: Unpack[ProgramOptions],
 ) -> Trajectory:
     """Run the circuit in ngspice, and return its trajectory in the units of `simulate`.
@@ -95,15 +93,13 @@ class Circuit:
     hardware: Hardware
     tol: float
     max_duration: float
-    verbose: bool | Callable[[str], None]
+    verbose: Verbose
     warns: bool = True
 
-    def run(
-        self, program: Program, start: Mapping[str, Any] | None, duration: float | None
-    ) -> Trajectory:
+    def run(self, program: Program, start: Start, duration: float | None) -> Trajectory:
         """Run in spans of growing length, each from the charges that the last one left."""
         check_circuit_size(program)
-        progress = self.verbose if callable(self.verbose) else progress_printer(self.verbose)
+        progress = reporter(self.verbose)
         recorder = Recorder(self, program)
         system, k = recorder.system, program.options.k
         end = duration or (self.max_duration if k else UNDAMPED_DURATION)

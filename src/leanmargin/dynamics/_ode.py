@@ -1,48 +1,50 @@
 """Integrating the system."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import integrate
 
-from leanmargin._data.arrays import Array
-from leanmargin._estimators.diagnostics import progress_printer
+from leanmargin._data.arrays import Array, MatrixLike
 from leanmargin._model.kernels import KernelFunction
 from leanmargin.dynamics._program import (
     Options,
     Program,
     ProgramOptions,
+    TooLargeError,
     build_program,
     check_number,
 )
 from leanmargin.dynamics._resolvent import Resolvent
-from leanmargin.dynamics._system import System
-from leanmargin.dynamics._trajectory import Recorder, Trajectory, run
+from leanmargin.dynamics._system import Start, System
+from leanmargin.dynamics._trajectory import Recorder, Trajectory, Verbose, reporter, run
 
-METHODS = ("RK45", "RK23", "DOP853")
+EXPLICIT, STIFF = ("RK45", "RK23", "DOP853"), ("BDF", "Radau")
+MAX_STIFF_VARIABLES = 4000  # their Jacobian is nearly dense, and is factored again and again
 INTEGRATION_ERROR = 1e-2  # of the tolerance; a sloppier path hovers around the optimum for ever
-UNDAMPED_DURATION = 30.0
+UNDAMPED_DURATION = 30.0  # shows a few of the slowest swings
 UNDAMPED_RADIANS = 0.1  # that the fastest oscillation turns in a step
 
 Moments = Iterator[tuple[float, Array, Array]]
 
 
 def simulate(
-    X: Any,
-    y: Any,
+    X: MatrixLike,
+    y: ArrayLike,
     kernel: str | KernelFunction = "linear",
     C: float = 1.0,
     alpha: float = 0.0,
     k: float = 1.0,
     *,
-    start: Mapping[str, Any] | None = None,
+    start: Start = None,
     duration: float | None = None,
     tol: float = 1e-4,
     max_steps: int = 50_000,
     method: str = "RK45",
-    verbose: bool | Callable[[str], None] = False,
+    verbose: Verbose = False,
     **options: Unpack[ProgramOptions],
 ) -> Trajectory:
     """Integrate the neurodynamical system on two classes.
@@ -59,7 +61,8 @@ def simulate(
         duration: Run for exactly this long. By default, run until settled.
         tol: The proven relative gap that counts as settled.
         max_steps: The most steps of the ODE solver.
-        method: SciPy's "RK45", "RK23" or "DOP853".
+        method: SciPy's "RK45", "RK23" or "DOP853", or its stiff "BDF" or "Radau", which are given
+            the exact Jacobian and take long steps while no multiplier meets a bound.
         verbose: Print progress, or pass it to this function.
         **options: `gamma`, `degree`, `coef0`, `membership`, `class_weight` and `sample_weight`,
             as for `MCMClassifier`. `membership` can also be an array.
@@ -69,8 +72,8 @@ def simulate(
     """
     check_number("tol", tol)
     check_number("max_steps", max_steps)
-    if method not in METHODS:
-        raise ValueError(f"method must be one of {', '.join(METHODS)}; got {method!r}.")
+    if method not in (methods := EXPLICIT + STIFF):
+        raise ValueError(f"method must be one of {', '.join(methods)}; got {method!r}.")
     program = build_program(X, y, Options(kernel, C, alpha, k, **options))
     return run(Integrator(tol, max_steps, method, verbose), program, start, duration)
 
@@ -80,12 +83,10 @@ class Integrator:
     tol: float
     max_steps: int
     method: str
-    verbose: bool | Callable[[str], None]
+    verbose: Verbose
 
-    def run(
-        self, program: Program, start: Mapping[str, Any] | None, duration: float | None
-    ) -> Trajectory:
-        progress = self.verbose if callable(self.verbose) else progress_printer(self.verbose)
+    def run(self, program: Program, start: Start, duration: float | None) -> Trajectory:
+        progress = reporter(self.verbose)
         recorder = Recorder(self, program)
         system, k = recorder.system, program.options.k
         if k == 0:
@@ -106,13 +107,22 @@ class Integrator:
 
     def _damped(self, resolvent: Resolvent, state: Array, end: float) -> Moments:
         error = float(np.clip(INTEGRATION_ERROR * self.tol, 1e-13, 1e-6))
-        solver = getattr(integrate, self.method)(
-            resolvent.velocity, 0.0, state, end, rtol=error, atol=error * 1e-2
-        )
-        yield 0.0, state, solver.f
-        while solver.status == "running":
+        options: dict[str, object] = {"rtol": error, "atol": error * 1e-2}
+        if self.method in STIFF:
+            if len(state) > MAX_STIFF_VARIABLES:
+                raise TooLargeError(
+                    f"A stiff method takes at most {MAX_STIFF_VARIABLES:,} variables, three a "
+                    f'row, and there are {len(state):,}. Use fewer rows, or method="RK45".'
+                )
+            options["jac"] = resolvent.jacobian
+        solver = getattr(integrate, self.method)(resolvent.velocity, 0.0, state, end, **options)
+        while True:
+            # Every method but BDF has the velocity at hand.
+            velocity = solver.f if hasattr(solver, "f") else resolvent.velocity(0.0, solver.y)
+            yield solver.t, solver.y, velocity
+            if solver.status != "running":
+                return
             solver.step()
-            yield solver.t, solver.y, solver.f
 
 
 def _undamped(system: System, state: Array, end: float) -> Moments:

@@ -1,18 +1,20 @@
 """From a user's rows and options to the linear program that a simulation runs on."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import check_X_y
 from sklearn.utils.multiclass import check_classification_targets
 
-from leanmargin._data.arrays import Array, Matrix, dense
-from leanmargin._estimators.inputs import check_parameters, class_weights, per_row
+from leanmargin._data.arrays import Array, MatrixLike, dense
+from leanmargin._data.weights import class_weights, per_row
+from leanmargin._estimators.inputs import check_parameters
 from leanmargin._fit.membership import class_membership
+from leanmargin._fit.recipe import ClassWeight, Membership
 from leanmargin._lp.problem import Problem
 from leanmargin._model.kernels import (
     Kernel,
@@ -22,9 +24,8 @@ from leanmargin._model.kernels import (
     make_kernel,
 )
 
-MAX_WEIGHTS = 1000
-MAX_VALUES = 2_000_000
-MAX_MAGNITUDE = 1e12
+MAX_WEIGHTS, MAX_VALUES = 1000, 2_000_000  # a step factors the rows, and a run takes thousands
+MAX_MAGNITUDE = 1e12  # past this, squares drown the system's unit terms in rounding
 
 
 class TooLargeError(ValueError):
@@ -37,9 +38,9 @@ class ProgramOptions(TypedDict, total=False):
     gamma: float | str
     degree: int
     coef0: float
-    membership: str | Callable[[Matrix, Array], Array] | Array | None
-    class_weight: str | dict[Any, float] | None
-    sample_weight: Array | None
+    membership: Membership | Array
+    class_weight: ClassWeight
+    sample_weight: ArrayLike | None
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,9 @@ class Options:
     gamma: float | str = "scale"
     degree: int = 3
     coef0: float = 1.0
-    membership: Any = None
-    class_weight: Any = None
-    sample_weight: Any = None
+    membership: Membership | Array = None
+    class_weight: ClassWeight = None
+    sample_weight: ArrayLike | None = None
 
     def __post_init__(self) -> None:
         check_number("k", self.k, zero=True)
@@ -91,16 +92,17 @@ class Program:
         return self.kernel(rows, self.X) if self.kernel else rows
 
 
-def check_number(name: str, value: Any, zero: bool = False) -> None:
+def check_number(name: str, value: object, zero: bool = False) -> None:
     """Refuse anything but a finite positive number, or zero if that is allowed."""
     if not (isinstance(value, Real) and 0 <= float(value) < np.inf and (zero or value != 0)):
         wanted = "a number from 0 up" if zero else "a positive number"
         raise ValueError(f"{name} must be {wanted}; got {value!r}.")
 
 
-def build_program(X: Any, y: Any, options: Options) -> Program:
+def build_program(X: MatrixLike, y: ArrayLike, options: Options) -> Program:
     """Validate the rows, and drop those that cost nothing."""
-    X, y = check_X_y(X, y, accept_sparse="csr", dtype=np.float64)
+    X, given_y = check_X_y(X, y, accept_sparse="csr", dtype=np.float64)
+    y = np.asarray(given_y)
     _check_size(X.shape[0], X.shape[1] if options.kernel == "linear" else X.shape[0])
     check_classification_targets(y)
     X = dense(X)
@@ -124,7 +126,9 @@ def build_program(X: Any, y: Any, options: Options) -> Program:
     return Program(options, X, classes, 2.0 * labels - 1, options.C * trust[kept], kernel)
 
 
-def changed_program(old: Program, X: Any, y: Any, sample_weight: Any) -> Program:
+def changed_program(
+    old: Program, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None
+) -> Program:
     """Return the program on new rows, in which the weights mean what they did."""
     options = old.options
     if sample_weight is not None:

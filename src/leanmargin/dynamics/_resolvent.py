@@ -9,13 +9,14 @@ from the previous call.
 from collections.abc import Callable
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import brentq
 
-from leanmargin._data.arrays import Array
+from leanmargin._data.arrays import Array, Matrix, dense
 from leanmargin._lp.hinges import factor
 from leanmargin.dynamics._system import System
 
-MAX_NEWTON_STEPS = 100
+MAX_NEWTON_STEPS = 100  # a guard: a handful is usual, and most calls take one
 ROUNDING = 1e-20  # of a squared length
 
 
@@ -32,6 +33,16 @@ class Resolvent:
     def velocity(self, t: float, state: Array) -> Array:
         """Return ds/dt."""
         return np.asarray((self(state) - state) / self.k)
+
+    def jacobian(self, t: float, state: Array) -> Matrix:
+        """Return the velocity's derivative. Off its bounds, dS = ds + k coupling @ dS."""
+        system, ahead = self.system, self(state)
+        free = np.flatnonzero((system.lower < ahead) & (ahead < system.upper))
+        coupling = dense(system.coupling()[free][:, free])
+        inverse = sparse.coo_array(np.linalg.inv(np.eye(len(free)) - self.k * coupling))
+        places = free[inverse.row], free[inverse.col]
+        moving = sparse.csc_array((inverse.data, places), (system.size, system.size))
+        return (moving - sparse.eye_array(system.size, format="csc")) / self.k
 
     def __call__(self, state: Array) -> Array:
         system, k, A = self.system, self.k, self.system.A

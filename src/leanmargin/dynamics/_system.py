@@ -11,17 +11,22 @@ the one held within the bounds:
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from leanmargin._data.arrays import Array, Matrix
-from leanmargin._lp.conditioning import condition
+from leanmargin._lp.certificate import lower_bound
 from leanmargin._lp.problem import Problem
+from leanmargin._lp.solution import relative_gap
+
+Start: TypeAlias = Mapping[str, ArrayLike] | None
 
 SCALARS = ("b", "h", "floor")
 PER_ROW = ("q", "u", "v")
+FIRST_PROOFS, PROOF_SPACING = 32, 4  # a proof costs as much as a step, and its bound stays true
 
 
 class System:
@@ -52,7 +57,7 @@ class System:
         self.sources = self._filled(0.0, h=-1, q=-problem.costs[:n_q], u=1, floor=1)
         self.lower = self._filled(-np.inf, q=0, u=0, v=0, floor=0, l1=-alpha)
         self.upper = self._filled(np.inf, l1=alpha)
-        self._conditioned = condition(problem)
+        self._bound, self._measured = 1.0, 0
 
     def coupling(self) -> Matrix:
         """Return the skew-symmetric matrix through which the variables drive each other."""
@@ -70,7 +75,7 @@ class System:
             for index in range(part.stop - part.start)
         ]
 
-    def pack(self, state: Mapping[str, Any] | None) -> Array:
+    def pack(self, state: Start) -> Array:
         """Return the vector of a state given by name. Whatever is left out is zero."""
         if state is not None and not isinstance(state, Mapping):
             raise TypeError('start must be a dict such as {"w": ...}, or a trajectory\'s state.')
@@ -97,11 +102,12 @@ class System:
         objective = self.problem.objective_at(margins, weights)
         if objective == np.inf:
             return objective, 1.0
-        u, v = state[self.parts["u"]], state[self.parts["v"]]
-        bound = self._conditioned.problem.lower_bound(u, v, objective)
-        return objective, max(0.0, 1 - max(1.0, bound * (1 - self._conditioned.doubt)) / objective)
+        if self._measured < FIRST_PROOFS or self._measured % PROOF_SPACING == 0:
+            self._bound = lower_bound(self.problem, state[self.parts["u"]], state[self.parts["v"]])
+        self._measured += 1
+        return objective, relative_gap(objective, self._bound)
 
-    def _filled(self, default: float, **parts: Any) -> Array:
+    def _filled(self, default: float, **parts: float | Array) -> Array:
         values = np.full(self.size, default)
         for name, value in parts.items():
             values[self.parts[name]] = value

@@ -2,33 +2,35 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 
-from leanmargin._data.arrays import Array, dense
+from leanmargin._data.arrays import Array, MatrixLike, dense
 from leanmargin._data.blocks import shared_cores
 from leanmargin._data.files import atomic_path
+from leanmargin._estimators.diagnostics import progress_printer
 from leanmargin.dynamics._program import Program, changed_program, check_number
-from leanmargin.dynamics._system import PER_ROW, System
+from leanmargin.dynamics._system import PER_ROW, Start, System
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SERIES = ("t", "w", "b", "h", "dw", "db", "dh", "objective", "gap")
-MAX_SAMPLES = 5000
+MAX_SAMPLES = 5000  # more than any picture can show
+
+Verbose: TypeAlias = bool | Callable[[str], None]
 
 
 class Engine(Protocol):
     """What moves a state on in time: an ODE solver, or ngspice."""
 
-    def run(
-        self, program: Program, start: Mapping[str, Any] | None, duration: float | None
-    ) -> "Trajectory": ...
+    def run(self, program: Program, start: Start, duration: float | None) -> "Trajectory": ...
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,7 +70,7 @@ class Trajectory:
             f"objective={self.objective[-1]:.6g}, gap={self.gap[-1]:.1e})"
         )
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: MatrixLike) -> Array:
         """Return the final classifier's scores: positive for the later of the sorted classes."""
         program = self._stages[-1][1]
         rows = dense(check_array(X, accept_sparse="csr"))
@@ -76,12 +78,16 @@ class Trajectory:
             raise ValueError(f"X must have {program.X.shape[1]} columns; got {rows.shape[1]}.")
         return np.asarray(program.features(rows) @ self.w[-1] + self.b[-1])
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: MatrixLike) -> Array:
         """Return the final classifier's labels."""
         return np.asarray(self._stages[-1][1].classes[(self.decision_function(X) > 0).astype(int)])
 
     def resume(
-        self, X: Any, y: Any, duration: float | None = None, sample_weight: Any = None
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        duration: float | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> "Trajectory":
         """Go on from the final state on changed rows, and return the whole history.
 
@@ -128,9 +134,11 @@ class Trajectory:
             np.savetxt(draft, table, "%.12g", ",", header=",".join(header), comments="")
 
 
-def run(
-    engine: Engine, program: Program, start: Mapping[str, Any] | None, duration: float | None
-) -> Trajectory:
+def reporter(verbose: Verbose) -> Callable[[str], None]:
+    return verbose if callable(verbose) else progress_printer(verbose)
+
+
+def run(engine: Engine, program: Program, start: Start, duration: float | None) -> Trajectory:
     """Run for `duration`, or if that is None, until settled."""
     if duration is not None:
         check_number("duration", duration)

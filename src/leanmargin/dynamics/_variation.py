@@ -1,14 +1,14 @@
 """Monte Carlo over manufactured chips: what mismatch costs in accuracy and time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.metrics import accuracy_score
 
-from leanmargin._data.arrays import Array
-from leanmargin._estimators.diagnostics import progress_printer
+from leanmargin._data.arrays import Array, MatrixLike
 from leanmargin._model.kernels import KernelFunction
 from leanmargin.dynamics._circuit import (
     CIRCUIT_TOLERANCE,
@@ -20,7 +20,7 @@ from leanmargin.dynamics._hardware import Hardware
 from leanmargin.dynamics._netlist import count_components, write_netlist
 from leanmargin.dynamics._program import Options, ProgramOptions, build_program, check_number
 from leanmargin.dynamics._system import System
-from leanmargin.dynamics._trajectory import Trajectory, run
+from leanmargin.dynamics._trajectory import Trajectory, Verbose, reporter, run
 
 SETTLING_BAND = 0.01
 PATIENCE = 16  # an oscillating chip would otherwise take most of the study's time
@@ -60,8 +60,8 @@ class MonteCarlo:
 
 
 def monte_carlo(
-    X: Any,
-    y: Any,
+    X: MatrixLike,
+    y: ArrayLike,
     kernel: str | KernelFunction = "linear",
     C: float = 1.0,
     alpha: float = 0.0,
@@ -70,9 +70,9 @@ def monte_carlo(
     tolerances: Sequence[float] = (0.0, 0.01, 0.05, 0.1),
     chips: int = 10,
     hardware: Hardware | None = None,
-    test: tuple[Any, Any] | None = None,
+    test: tuple[MatrixLike, ArrayLike] | None = None,
     max_duration: float | None = None,
-    verbose: bool | Callable[[str], None] = False,
+    verbose: Verbose = False,
     **options: Unpack[ProgramOptions],
 ) -> MonteCarlo:
     """Run `chips` circuits at each tolerance, each with its own draw of mismatch.
@@ -90,7 +90,7 @@ def monte_carlo(
     program = build_program(X, y, Options(kernel, C, alpha, k, **options))
     check_circuit_size(program)
     X_test, y_test = (X, y) if test is None else test
-    progress = verbose if callable(verbose) else progress_printer(verbose)
+    progress = reporter(verbose)
 
     def build(design: Hardware, limit: float) -> Trajectory:
         engine = Circuit(design, CIRCUIT_TOLERANCE, limit, verbose=False, warns=False)

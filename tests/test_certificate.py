@@ -55,7 +55,9 @@ def test_sums_know_their_error_however_much_cancels():
 
 def test_one_function_alone_says_optimal():
     sources = Path(leanmargin.__file__).parent.glob("_lp/*.py")
-    assert [path.name for path in sources if "= Status.OPTIMAL" in path.read_text()] == ["solution.py"]
+    assert [path.name for path in sources if "= Status.OPTIMAL" in path.read_text()] == [
+        "solution.py"
+    ]
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
@@ -144,5 +146,8 @@ def test_ctrl_c_stops_highs():
 
     started = time.monotonic()
     with pytest.raises(KeyboardInterrupt):
-        solve(Problem(features, signs, np.ones(len(signs))), Settings("highs", progress=interrupt_soon))
+        solve(
+            Problem(features, signs, np.ones(len(signs))),
+            Settings("highs", progress=interrupt_soon),
+        )
     assert time.monotonic() - started < 15  # far above the promise, for a busy machine

@@ -12,6 +12,7 @@ from PIL import Image
 
 from leanmargin._data.arrays import Array
 from leanmargin._data.files import atomic_path
+from leanmargin._drawing import ShownOnce
 from leanmargin.dynamics._program import Program
 from leanmargin.dynamics._trajectory import Trajectory
 
@@ -29,7 +30,7 @@ def plot(run: Trajectory, stages: Stages, path: str | os.PathLike[str] | None) -
     if path is None:
         from matplotlib import pyplot
 
-        figure = pyplot.figure(figsize=(13, 6), layout="constrained")
+        figure = pyplot.figure(figsize=(13, 6), layout="constrained", FigureClass=ShownOnce)
     else:
         figure = Figure(figsize=(13, 6), layout="constrained")
     axes = figure.subplots(2, 4)

@@ -45,3 +45,9 @@ def test_marked_anomalies_test_the_detector_and_never_train_it(run, pumps):
     assert load("model.json")[-1].vectors_[:, 1].max() < 63
     assert "better than guessing" in Path("r.html").read_text(encoding="utf-8")
     assert "normal rows" in run.error(*TRAIN, "--target", "state", "--normal", "x", stdin=table)
+
+
+def test_a_drift_that_raises_too_many_alarms_is_warned_of(run, pumps):
+    drifting = pumps[60:].drop(columns="state").assign(hour=range(1140), wear=np.arange(1140) / 7)
+    trained = run.json(*TRAIN, "--order-by", "hour", stdin=drifting.to_csv(index=False))
+    assert any("column that drifts" in warning for warning in trained["warnings"])

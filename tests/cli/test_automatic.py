@@ -117,7 +117,7 @@ def test_max_time_drops_splits_and_leaves_the_last_fit_its_share(run, monkeypatc
 def test_explain_writes_the_shares_of_the_predicted_class(run, clinic, target):
     run(*TRAIN, *GIVEN_FORM, "--no-curves", "--no-projection", "--target", target)
     said = run("predict", "model.json", "clinic.csv", "--explain", "--json")
-    assert "typical row: 'visit = " in said.stderr
+    assert "typical row: visit = " in said.stderr
     table, why = (
         pd.read_json(io.StringIO(said.stdout), lines=True),
         explain(load("model.json"), clinic),

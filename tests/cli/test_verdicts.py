@@ -76,6 +76,13 @@ def test_each_group_is_scored_and_too_few_are_warned_of(run):
     assert {one["group"]: one["accuracy"] for one in groups} == pytest.approx(expected)
 
 
+def test_two_groups_prove_little_and_one_is_scored_by_its_rows():
+    truth, chances, units = subjects(np.random.default_rng(0), 2)
+    chances[units == 0] = truth[units == 0]
+    assert "too few to show" in Findings(scored(truth, chances, None, units)).verdict()
+    assert scored(truth, chances, None, 0 * units).estimates == scored(truth, chances).estimates
+
+
 def test_the_verdict_names_a_better_logistic_regression_and_the_threshold_options():
     rng = np.random.default_rng(0)
     x = rng.normal(size=3000)

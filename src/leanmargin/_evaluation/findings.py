@@ -68,7 +68,7 @@ class Findings:
         return "Ridge regression" if self.scores.task is Kind.REGRESSION else "Logistic regression"
 
     def tone(self) -> str:
-        if self._has_no_anomalies():
+        if self._has_no_anomalies() or self.scores.needs_more_groups:
             return "caution"
         if self.flaw or not (self.beats_guessing or self.scores.ranks_well):
             return "bad"
@@ -98,6 +98,11 @@ class Findings:
         )
         if scores.beats_guessing:
             return f"The model is better than guessing. {evidence}."
+        if scores.needs_more_groups:
+            return (
+                f"The model beat guessing on the groups tested, but they are too few to show that "
+                f"it will on new ones. {evidence}."
+            )
         if value > chance:
             units = "rows" if np.isinf(scores.n_groups) else "groups"
             evidence += f": on so few {units}, that gap could be luck"
@@ -131,7 +136,7 @@ class Findings:
         if self.has_threshold or self.scores.task is Kind.ANOMALY or not self.scores.ranks_well:
             return ""
         found = self.scores.estimates["sensitivity"].value
-        if found >= FEW_FOUND and self.scores.beats_guessing:
+        if found >= FEW_FOUND and (self.scores.beats_guessing or self.scores.needs_more_groups):
             return ""
         return (
             f"It finds {found:.0%} of the positive rows, since it calls a row positive only where "
@@ -186,7 +191,7 @@ def scores_by_group(
         return None
     table = group_scores(rounds, len(scores.confusion), scores.task)
     if len(table) == 1:
-        warn("Only one group was tested, so the intervals say nothing of how others would score.")
+        warn("Only one group was tested. The intervals say nothing of how others would score.")
     elif len(table) < FEW_GROUPS:
         warn(
             f"Only {len(table)} groups were tested, too few to say closely how a new one will "

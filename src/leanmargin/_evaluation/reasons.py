@@ -3,12 +3,12 @@
 import numpy as np
 
 from leanmargin._data.arrays import Array
-from leanmargin._data.cells import quoted
 from leanmargin._model.landmarks import typical_row, vector_distances, vector_rows
 from leanmargin._model.predictor import Predictor
 from leanmargin._model.shapley import shapley_values
 
 SHARES_AT_ONCE = 4_000_000
+MOST_NAMED = 20
 
 
 class Reasons:
@@ -23,7 +23,8 @@ class Reasons:
     def describe_baseline(self) -> str:
         row = self._predictor.encoding.to_frame(self._start[None]).iloc[0]
         cells = [f"{n} = {f'{v:.4g}' if isinstance(v, float) else v}" for n, v in row.items()]
-        return f"The baseline is the score of a typical row: {quoted(cells, 20)}."
+        listed = ", ".join(cells[:MOST_NAMED]) + " and so on" * (len(cells) > MOST_NAMED)
+        return f"The baseline is the score of a typical row: {listed}."
 
     def columns(self, X: Array) -> dict[str, Array]:
         predictor, scores = self._predictor, self._predictor.scores(X)

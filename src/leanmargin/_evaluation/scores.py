@@ -40,6 +40,7 @@ class Scores:
         n_groups: The effective number; infinite if the rows are independent.
         confusion: Rows of each true class by predicted class, averaged over the rounds.
         ranks_well: The probabilities order the rows better than chance, whatever the labels do.
+        needs_more_groups: It beats guessing on the groups tested, but they are too few to go by.
     """
 
     task: Kind
@@ -50,12 +51,7 @@ class Scores:
     beats_guessing: bool = False
     confusion: Array = field(default_factory=lambda: np.zeros((0, 0)))
     ranks_well: bool = False
-
-    def passes_chance(self, name: str) -> bool:
-        if name not in self.estimates:
-            return False
-        doubted = np.nanquantile(self.draws[name], RISK_OF_FALSE_PRAISE)
-        return bool(min(doubted, self.estimates[name].low) > self.guesses[name])
+    needs_more_groups: bool = False
 
 
 @np.errstate(invalid="ignore", divide="ignore")
@@ -66,7 +62,7 @@ def score(
     task: Kind = Kind.CLASSIFICATION,
 ) -> Scores:
     """Average over the rounds, which saw the same rows and so do not narrow the intervals."""
-    rounds = [replace(one, units=np.unique(one.units, return_inverse=True)[1]) for one in rounds]
+    rounds = [replace(one, units=_numbered(one.units)) for one in rounds]
     first = rounds[0]
     if not first.weights.any():
         raise ValueError("Every row held out for testing has zero weight. Check --weight.")
@@ -89,11 +85,14 @@ def score(
             estimates[name] = found.including([*ends, *intervals.central(by_row[name])])
 
     guesses = _guesses(first, task, positive)
-    scores = Scores(task, estimates, draws, guesses, min(counts.values()))
-    scores = replace(scores, beats_guessing=scores.passes_chance(HEADLINES[task]))
-    if task in (Kind.REGRESSION, Kind.MULTILABEL):
-        return scores
-    return _with_classes(scores, rounds, n_classes)
+    name, chance = HEADLINES[task], guesses.get(HEADLINES[task], np.inf)
+    passes = name in estimates and np.nanquantile(draws[name], RISK_OF_FALSE_PRAISE) > chance
+    scores = Scores(task, estimates, draws, guesses, min(counts.values()), bool(passes))
+    if task in (Kind.CLASSIFICATION, Kind.ANOMALY):
+        scores = _with_classes(scores, rounds, n_classes)
+    if scores.beats_guessing and estimates[name].low <= chance:
+        return replace(scores, beats_guessing=False, needs_more_groups=True)
+    return scores
 
 
 @np.errstate(invalid="ignore", divide="ignore")
@@ -111,6 +110,11 @@ def group_scores(rounds: list[Predictions], n_classes: int, task: Kind) -> pd.Da
         values.append(measure.scores(dense(intervals.unit_sums(measure, one.weights, one.units))))
     table = {"rows": np.bincount(one.units), name: np.mean([v[name] for v in values], axis=0)}
     return pd.DataFrame(table).dropna()
+
+
+def _numbered(units: Array) -> Array:
+    """One group has no spread to measure, so its rows are the units."""
+    return np.unique(units, return_inverse=True)[1] if np.ptp(units) else np.arange(len(units))
 
 
 def _groups_behind(name: str, one: Predictions, positive: int | None) -> float:

@@ -13,7 +13,7 @@ from leanmargin._data.notices import counted
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin._estimators.wrappers import with_threshold
 from leanmargin._evaluation.dataset import Dataset
-from leanmargin._evaluation.feedback import progress_bar
+from leanmargin._evaluation.feedback import progress_bar, warn
 from leanmargin._evaluation.findings import Findings, scores_by_group, shown
 from leanmargin._evaluation.form import OnDevice, describe_form, on_device
 from leanmargin._evaluation.long_fit import fit_spooled, name_classes
@@ -30,6 +30,7 @@ from leanmargin.storage._document import Document, to_bytes
 from leanmargin.tables import TableEncoder
 
 CHECKED_ROWS = 20_000
+FEW_STRANGERS = 0.05  # of the rows; a small table passes its rate by this much through luck
 KEPT_LEAD = 0.25
 """On its own rows, a sound fit keeps far more than this of the splits' lead over guessing."""
 
@@ -167,6 +168,7 @@ def train_model(data: Dataset, request: Request) -> Trained:
         model.steps[-1] = "mcm", with_threshold(estimator, **point)
     scores = validation.scores
     groups = scores_by_group(validation.rounds, scores, data.group_names)
+    _warn_of_strangers(scores, estimator)
     flaw = _flaw(model, data, scores)
     if data.roles.label_columns:
         name_classes(estimator, np.array(data.roles.label_columns))
@@ -206,6 +208,18 @@ def _deploy(estimator: Any, asked: Deployment) -> None:
         estimator.predictor_ = replace(stored, deployment=deployment)
     elif asked != Deployment():
         estimator.deployment_ = asked
+
+
+def _warn_of_strangers(scores: Scores, estimator: Any) -> None:
+    """Say when far more held-out rows were turned away than the user allowed for."""
+    for name in scores.estimates.keys() & {"unknown", "false_alarms"}:
+        found, asked = scores.estimates[name].value, getattr(estimator, name)
+        if found > 2 * asked + FEW_STRANGERS:
+            warn(
+                f"--{name.replace('_', '-')} is {asked:g}, yet {found:.0%} of the held-out rows "
+                f"seemed strange. New groups or later rows differ from those trained on. Drop any "
+                f"column that drifts, such as a date, or train on more varied rows."
+            )
 
 
 def _flaw(model: Pipeline, data: Dataset, scores: Scores) -> str:

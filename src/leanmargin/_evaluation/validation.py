@@ -50,13 +50,20 @@ def validate(data: Dataset, plan: Plan, positive: int | None, schedule: Schedule
         threshold = _threshold(every_fold, request.goal, positive)
         for rounds in models.values():
             rounds[:] = [_thresholded(one, request.goal, positive, plan.ordered) for one in rounds]
-    joined = {name: list(map(_joined, rounds)) for name, rounds in models.items()}
+    tested = [
+        [test for _, test in splits[: len(folds)]]
+        for splits, folds in zip(plan.rounds, tests, strict=False)
+    ]
+    if request.goal is not None and plan.ordered:  # the first period only sets a threshold
+        tested = [rows[1:] for rows in tested]
+    joined = {
+        name: [_smoothed(data, *pair) for pair in zip(rounds, tested, strict=True)]
+        for name, rounds in models.items()
+    }
     n_classes, task = len(data.classes), data.roles.task
     scores = {name: score(rounds, n_classes, positive, task) for name, rounds in joined.items()}
-    tested = np.concatenate([test for _, test in plan.rounds[0][: len(tests[0])]])[
-        -len(joined["ours"][0].truth) :
-    ]
-    return Validation(method, scores.pop("ours"), scores, joined["ours"], tested, threshold)
+    rows = np.concatenate(tested[0])
+    return Validation(method, scores.pop("ours"), scores, joined["ours"], rows, threshold)
 
 
 def _tests(data: Dataset, plan: Plan, schedule: Schedule) -> list[list[dict[str, Predictions]]]:
@@ -103,10 +110,7 @@ def _test(data: Dataset, request: Request, split: Split) -> dict[str, Prediction
         X = model[:-1].transform(data.features)
         ours = predictions_of(model[-1], X[test], data, test)
         simple = _baselines(data, _standardised(X, train), split, request.estimator)
-    found = {"ours": ours} | {name: _predictions(data, test, *it) for name, it in simple.items()}
-    return {
-        n: replace(one, predicted=data.smoothed(test, one.predicted)) for n, one in found.items()
-    }
+    return {"ours": ours} | {name: _predictions(data, test, *it) for name, it in simple.items()}
 
 
 def _standardised(X: Array, train: Array) -> Array:
@@ -162,6 +166,11 @@ def _thresholded(
 def _threshold(folds: list[Predictions], goal: Goal, positive: int) -> float:
     pooled = _joined(folds)
     return goal.threshold(pooled.truth == positive, pooled.chances[:, positive], pooled.weights)
+
+
+def _smoothed(data: Dataset, folds: list[Predictions], tested: list[Array]) -> Predictions:
+    pairs = zip(folds, tested, strict=True)
+    return _joined([replace(one, predicted=data.smoothed(at, one.predicted)) for one, at in pairs])
 
 
 def _joined(folds: list[Predictions]) -> Predictions:

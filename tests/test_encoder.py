@@ -85,3 +85,12 @@ def test_a_polars_frame_encodes_as_a_pandas_one():
     table = TABLE.assign(code=pd.Categorical(["1", "2", "3"] * 2))
     features = TableEncoder().fit_transform(pl.from_pandas(table))
     np.testing.assert_array_equal(features, TableEncoder().fit_transform(table))
+
+
+def test_a_gap_is_not_a_category_that_looks_like_a_missing_word():
+    encoder = TableEncoder().fit(pd.DataFrame({"metal": ["Ca", "K", "Na"] * 2}))
+    assert encoder.transform(pd.DataFrame({"metal": ["Na", None, "NA"]}))[:, 2].tolist() == [
+        1,
+        0,
+        0,
+    ]

@@ -98,7 +98,9 @@ def finder(known: Sequence[Any], ignore_case: bool = True) -> Callable[[Any], in
         text = tidy(cell)
         if text in exact or (key := category_key(text, ignore_case)) in keys:
             return exact[text] if text in exact else keys[key]
-        names = alike.get(loose := loose_key(text, ignore_case), [])
+        if not (loose := loose_key(text, ignore_case)):
+            return exact.get("", -1)
+        names = alike.get(loose, [])
         are_padded = len(names) == 1 and all(t.startswith("0") for t in (text, names[0]))
         return exact[names[0]] if len(names) == 1 and (loose == "0" or not are_padded) else -1
 

@@ -122,4 +122,5 @@ def _counts_rows(distinct: Array, n_rows: int) -> bool:
     """Tell whether whole numbers are nearly all distinct, and run on or are all long."""
     if len(distinct) < max(20, 0.9 * n_rows) or (distinct % 1 != 0).any():
         return False
-    return bool(np.ptp(distinct) < 1.2 * len(distinct) or np.quantile(distinct, 0.02) >= 100_000)
+    runs_on = distinct[-1] - distinct[0] < 1.2 * len(distinct)
+    return bool(runs_on or distinct[len(distinct) // 50] >= 100_000)

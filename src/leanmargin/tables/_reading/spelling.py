@@ -23,7 +23,7 @@ class _Habit(Generic[Way]):
 
     Attributes:
         remembered: The training table's way by column, and under "" its usual one.
-        shown: The ways that each column's cells have shown so far.
+        shown: The ways that each column's cells have shown so far, and under "" all of them.
         chosen: Each column's way, which then never changes.
     """
 
@@ -32,13 +32,17 @@ class _Habit(Generic[Way]):
     shown: dict[str, set[Way]] = field(default_factory=dict)
     chosen: dict[str, Way] = field(default_factory=dict)
 
+    def show(self, name: str, ways: set[Way]) -> None:
+        for key in name, "":
+            self.shown.setdefault(key, set()).update(ways)
+
     def evident(self, name: str) -> Way | None:
         """Return the way that the user, the column or the rest of the file gives, in that order."""
         if name in self.chosen or self.given is not None:
             return self.chosen.get(name, self.given)
         ways = self.shown.get(name)
         if not ways and name_key(name) not in self.remembered:
-            ways = set().union(*self.shown.values())
+            ways = self.shown.get("")
         return next(iter(ways)) if ways and len(ways) == 1 else None
 
     def recalled(self, name: str) -> Way | None:
@@ -107,17 +111,17 @@ class Spelling:
             if not self.kind(name) and column.kind:
                 self._kinds[name] = column.kind
             if self.kind(name) == "number" and not self._decimal.shown.get(name):
-                self._decimal.shown[name] = column.shown_marks
+                self._decimal.show(name, column.shown_marks)
             elif self.kind(name) == "date":
                 parts = column.dates.values()
-                self._day_first.shown.setdefault(name, set()).update(*(d.orders for d in parts))
+                self._day_first.show(name, {order for date in parts for order in date.orders})
                 self._years.setdefault(name, set()).update(date.year for date in parts)
         return written
 
     def _is_open(self, column: WrittenColumn) -> bool:
         name = column.name
         if self.kind(name) == "number":
-            return self._decimal.evident(name) is None and bool(column.marked)
+            return bool(column.marked) and self._decimal.evident(name) is None
         if self.kind(name) != "date":
             return False
         parts = column.dates.values()
@@ -162,7 +166,8 @@ class Spelling:
         if unclear and name not in habit.chosen:
             day_first = habit.evident(name)
             if day_first is None and not habit.shown[name]:
-                day_first, remark = habit.recalled(name), "as training would have"
+                day_first = habit.recalled(name)
+                remark = "as training would have. If that is wrong, use --dates"
             if day_first is None:
                 raise ValueError(
                     f"In column {name!r}, dates such as {unclear!r} could have the day or the "
@@ -178,7 +183,7 @@ class Spelling:
                     f"In column {name!r}, {short!r} could lie in more than one century from "
                     f"{first} to {last}. Write its years in full."
                 )
-            remark = f"since its years seem to run from {first} to {last}"
+            remark = remark or f"since its years seem to run from {first} to {last}"
         found = dates.to_iso(written, habit.chosen.get(name, True), self._spans.get(name, ()))
         if remark and (example := short or unclear) in found:
             note(f"In column {name!r}, read {example!r} as {found[example][:10]}, {remark}.")

@@ -1,0 +1,155 @@
+"""Ordinary files through `train` and `predict`: the clean file's result, or a message."""
+
+import csv
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import leanmargin
+from leanmargin._evaluation import splits
+from leanmargin.cli import app
+from leanmargin.tables import TableEncoder
+
+QUICK = ("--kernel", "linear", "-o", "model.json")
+
+
+@pytest.fixture
+def train(run, monkeypatch):
+    monkeypatch.setattr(splits, "FOLDS", 2)
+
+    def train(table, *options):
+        if isinstance(table, pd.DataFrame):
+            table.to_csv("table.csv", index=False)
+            table = "table.csv"
+        return run("train", table, "--target", "kind", *QUICK, *options)
+
+    return train
+
+
+def labelled(*labels):
+    return pd.DataFrame({"x": np.arange(60) / 7, "kind": np.repeat(labels, 60 // len(labels))})
+
+
+def model():
+    return leanmargin.load("model.json")
+
+
+def test_an_index_is_left_out_but_can_name_rows(run, train):
+    labelled("a", "b").rename_axis("patient").sample(frac=0.8, random_state=0).to_parquet("table")
+    assert "Left out 'patient': an index" in train("table").stderr
+    assert model().feature_names_in_.tolist() == ["x"]
+    assert run("predict", "model.json", "table", "--id", "patient").stdout.startswith("patient,")
+
+
+@pytest.mark.parametrize("labels", [("001", "01"), ("250.0", "250.00"), ("102", "10²")])
+def test_labels_that_look_alike_stay_apart(run, train, labels):
+    assert "{!r}, {!r} are kept apart".format(*labels) in train(labelled(*labels)).stderr
+    assert model().classes_.tolist() == [*labels]
+    assert run.json("evaluate", "model.json", "table.csv")["scores"]["accuracy"]["value"] > 0.9
+
+
+def test_a_label_that_looks_missing_is_shown_with_the_option(run, train):
+    assert "--not-missing 'NA'" in train(labelled("NA", "Na", "K")).stderr
+    assert model().classes_.tolist() == ["K", "Na"]
+    train("table.csv", "--not-missing", "NA", "--keep-case")
+    assert model().classes_.tolist() == ["K", "NA", "Na"]
+    assert "Left out" not in run("evaluate", "model.json", "table.csv").stderr
+
+
+def test_missing_words_are_named_once_for_training_and_later(run, train):
+    labelled("a", "b").astype(str).replace("1.0", "***").to_csv("table.csv", index=False)
+    assert "--missing" in run.error("train", "table.csv", "--target", "kind", *QUICK)
+    train("table.csv", "--missing", "***")
+    assert len(run("predict", "model.json", "table.csv").stdout.split()) == 61
+
+
+def test_the_model_remembers_century_and_decimal_mark(run, train):
+    born = pd.date_range("1940-01-31", "1999-01-31", periods=60).normalize()
+    table = pd.DataFrame({"born": born, "kind": np.repeat(["old", "young"], 30)})
+    train(table)
+    assert run("predict", "model.json", "-", stdin="born,n\n1/31/55,1\n").stdout.split()[1] == "old"
+    labelled("low", "high").to_csv("table.csv", sep=";", decimal=",", index=False)
+    train("table.csv")
+    assert run("predict", "model.json", "-", stdin="x\n1.500\n").stdout.split()[1] == "high"
+
+
+def test_arff_row_weights_count(train):
+    rows = "".join(f"{i % 2},a, {{9}}\n{i % 2},b\n{i % 2},b\n2,b\n" for i in range(10))
+    Path("table").write_text(
+        f"@relation r\n@attribute x real\n@attribute kind {{a,b}}\n@data\n{rows}"
+    )
+    train("table")
+    assert model().predict(pd.DataFrame({"x": [0]})).tolist() == ["a"]
+
+
+def test_a_sparse_giant_is_refused_before_it_is_expanded(run, monkeypatch):
+    monkeypatch.setattr("leanmargin.tables._reading.table.Table.batches", None)
+    Path("table").write_text("".join(f"{i % 2} {i}:1\n" for i in range(17_000)))
+    assert "cells in memory" in run.error("train", "table")
+
+
+def respelled(table, rng):
+    """Return the table as some program in some country would save it."""
+
+    def one_of(*options):
+        return options[rng.integers(len(options))]
+
+    decimal, thousands = one_of((".", ""), (".", ","), (",", ""), (",", "."), (",", " "))
+    marks, gap = str.maketrans({".": decimal, ",": thousands}), one_of("", "NA", "?", "#N/A", "nan")
+    dates = one_of(
+        "%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%y", "%d-%b-%y", "%B %d, %Y", "%Y/%m/%d"
+    )
+    clock, money = one_of("%H:%M", "%H:%M:%S", "%I:%M %p"), one_of("{}", "${}", "{} €")
+    columns = {
+        "dose": [
+            gap if np.isnan(dose) else f"{dose:.3f}".translate(marks) for dose in table["dose"]
+        ],
+        "cost": [money.format(f"{cost:,}".translate(marks)) for cost in table["cost"]],
+        "born": table["born"].dt.strftime(dates),
+        "at": (pd.Timestamp(0) + table["at"]).dt.strftime(clock),
+        "ward": table["ward"].map(one_of(str, str.upper, " {} ".format)),
+        "kind": table["kind"],
+    }
+    text = pd.DataFrame(columns, table.index)[rng.permutation(list(columns))].to_csv(
+        sep=one_of(",", ";", "\t", "|"),
+        index=one_of(True, False),
+        quoting=one_of(csv.QUOTE_MINIMAL, csv.QUOTE_ALL),
+        lineterminator=one_of("\n", "\r\n"),
+    )
+    return text.encode(one_of("utf-8", "utf-8-sig", "utf-16"))
+
+
+def test_respellings_give_no_silent_difference(train):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "dose": np.where(np.arange(40) == 7, np.nan, rng.uniform(0.5, 9, 40).round(3)),
+            "cost": rng.integers(500, 90_000, 40),
+            "born": pd.Timestamp("1950-01-01") + pd.to_timedelta(rng.integers(0, 20_000, 40), "D"),
+            "at": pd.to_timedelta(rng.integers(0, 1440, 40), "min"),
+            "ward": rng.choice(["Süd", "West", "01"], 40),
+        }
+    )
+    table["kind"] = np.where(table["dose"].fillna(4) + rng.normal(0, 2, 40) > 5, "007", "07")
+    features, compared = table.drop(columns="kind"), 0
+    for _ in range(4):
+        Path("table").write_bytes(respelled(table, rng))
+        train("table")
+        encoder = model()["table"]
+        assert sorted(encoder.feature_names_in_) == sorted(features)
+        expected = TableEncoder().fit_transform(features[encoder.feature_names_in_])
+        np.testing.assert_allclose(encoder.transform(table), expected, atol=1e-9)
+        clean = model().predict_proba(table)
+        for _ in range(10):
+            rows = rng.permutation(40)[: rng.choice([2, 40])]
+            content = respelled(table.iloc[rows], rng)
+            result = CliRunner().invoke(app, "predict model.json - --probabilities", content)
+            if "--decimal" not in result.stderr and "--dates" not in result.stderr:
+                chances = pd.read_csv(io.StringIO(result.stdout)).iloc[:, -2:]
+                np.testing.assert_allclose(chances, clean[rows], atol=1e-9, err_msg=str(content))
+                compared += 1
+    assert compared > 20  # the rest are mostly files of two rows, which leave much open

@@ -1,38 +1,24 @@
 """The running sums that a window's features need on a chip, and what they cost."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.resources import files
 from math import prod
 
 from leanmargin._device.chips import Chip, Cost, Op, PerChip
+from leanmargin._device.footprint import ROUTINES
 from leanmargin._model.bank import MARKS, Kind
 from leanmargin._model.window import Window
 
 NARROW_LENGTH = 512  # of a window whose sums of products fit in 32 bits
-TABLES = 60  # bytes of the sine, the edges of parts, and padding
-FRAME = 40  # bytes of stack for saved registers
+FAR = 128  # bytes of sums, past which their addresses take longer instructions
+PADDING = 24  # of the tables
+USUAL_GESTURE = 100  # samples, for an estimate of work
 BYTES = {"int8": 1, "int16": 2, "int32": 4, "int64": 8}
-CODE = {
-    "frame": PerChip(300, 260, 600, 340),
-    "overlap": PerChip(30, 30, 60, 30),
-    "votes": PerChip(110, 100, 200, 120),
-    "ratio": PerChip(70, 60, 200, 80),
-    "logarithm": PerChip(40, 40, 60, 40),
-    "sum": PerChip(50, 50, 150, 60),
-    "square": PerChip(150, 120, 450, 150),
-    "mean": PerChip(30, 30, 60, 40),
-    "deviation": PerChip(30, 30, 80, 40),
-    "extreme": PerChip(110, 100, 200, 120),
-    "difference": PerChip(100, 90, 220, 110),
-    "crossings": PerChip(90, 80, 220, 100),
-    "correlation": PerChip(140, 120, 350, 150),
-    "part": PerChip(150, 130, 350, 160),
-    "mark": PerChip(200, 170, 600, 200),
-    "band": PerChip(220, 200, 600, 250),
-    "wide": PerChip(200, 120, 800, 200),
-}
-"""Bytes of each piece of stream.c.jinja at -Os, fitted to lie above what the linker reports."""
+CODE = json.loads(files(__package__).joinpath("stream_sizes.json").read_text())
+"""Bytes for each piece of the templates, whose sums `benchmarks.stream_sizes` keeps over GCC's."""
 STEPS = {"extreme": 1, "difference": 2, "crossings": 2, "correlation": 2, "part": 2, "band": 6}
 """Steps and additions with which a sample enters a feature's own sums."""
 
@@ -64,6 +50,10 @@ class Layout:
     @property
     def n_open(self) -> int:
         return -(-(self.window.length or 1) // self.window.hop)
+
+    @property
+    def hop(self) -> int:
+        return self.window.hop if self.window.length else USUAL_GESTURE
 
     @property
     def is_narrow(self) -> bool:
@@ -109,9 +99,13 @@ class Layout:
             "ratio": counts["extreme"] < len(self.window.features),
             "logarithm": counts["deviation"] + counts["difference"] + counts["band"],
             "wide": not self.is_narrow,
+            "wide square": not self.is_narrow and "square" in self.fields,
+            "wide band": not self.is_narrow and counts["band"],
+            "far": self.state > FAR * self.n_open,
         }
-        present = {name for name, count in (+counts | Counter(optional)).items() if count}
-        return (present | set(self.fields)) & set(CODE)
+        optional |= {name: name in self.fields for name in ("sum", "square", "mark")}
+        optional |= {name: counts[name] for name in ("mean", "deviation", *STEPS)}
+        return {name for name, is_present in optional.items() if is_present}
 
     @property
     def state(self) -> int:
@@ -125,12 +119,12 @@ class Layout:
     def cost(self) -> Cost:
         """Return the cost of one answer, with the samples that lead to it."""
         window, counts, n_used = self.window, self.counts, len(self.used)
-        samples = window.length or 100  # a gesture's, say
+        samples = window.length or USUAL_GESTURE
         steps = 2 * n_used + sum(counts[kind] * steps for kind, steps in STEPS.items())
         products = n_used * ("square" in self.fields) + 2 * counts["band"]
         products += counts["crossings"] + counts["correlation"]
         divisions = 3 * n_used + len(window.features) + counts["correlation"]
-        entering = (window.hop if window.length else samples) * 6 * n_used
+        entering = self.hop * 6 * n_used
         work = {
             Op.STEP: samples * steps + entering + 35 * divisions,
             Op.ADD: samples * steps + entering + 140 * divisions,
@@ -142,5 +136,7 @@ class Layout:
     def takes(self, chip: Chip) -> tuple[int, int]:
         """Return the bytes of flash and of RAM that the window adds to a model in integers."""
         cost = self.cost
-        tables = 2 * len(self.window.features) + self.counts["band"] + 14 * len(self.used) + TABLES
-        return chip.pick(cost.code) + tables, cost.state + cost.stack + FRAME
+        tables = 2 * len(self.window.features) + 14 * len(self.used) + PADDING
+        tables += (self.counts["band"] + 20) * ("band" in self.fields) + 36 * ("part" in self.fields)
+        routines = chip.pick(ROUTINES[Op.MULTIPLY]) * bool(cost.work[Op.MULTIPLY])
+        return chip.pick(cost.code) + routines + tables, cost.state + cost.stack

@@ -28,6 +28,8 @@ def recording_picture(
     edges = np.cumsum([0, *(piece.shape[1] for piece in pieces)]) / (stage.rate or 1)
 
     def draw(ax: Any) -> None:
+        from leanmargin.plots import literal  # Matplotlib is slow to import
+
         samples = np.hstack(pieces)
         times = np.arange(samples.shape[1]) / (stage.rate or 1)
         every = len(times) // MOST_POINTS + 1
@@ -41,11 +43,11 @@ def recording_picture(
                 style = {"facecolor": "black"}
             for bottom, column in ((0.65, "truth"), (0.1, "predicted")):
                 spans = np.column_stack([edges[:-1], np.diff(edges)])[shown[column] == label]
-                name = label.replace("$", r"\$").lstrip("_") if column == "truth" else None
+                name = literal(label).lstrip("_") if column == "truth" else None
                 ax.broken_barh(spans, (bottom, 0.45), label=name, linewidth=0, **style)
         for edge in edges[1:-1][np.diff(shown["stretch"]) != 0]:
             ax.axvline(edge, color="0.75", linewidth=0.6)
-        names = [channel.name.replace("$", r"\$") for channel in reversed(channels)]
+        names = [literal(channel.name) for channel in reversed(channels)]
         ax.set_yticks([0.33, 0.88, *(1.75 + np.arange(len(names)))], ["predicted", "true", *names])
         ax.set(xlim=(0, edges[-1]), xlabel="seconds" if stage.rate else "samples")
         ax.grid(False)

@@ -1,5 +1,6 @@
 """From recordings to training data: a row for each window, and splits that share no sample."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -94,11 +95,13 @@ class Recordings(Dataset):
         )
 
     def packaged(self, model: Pipeline) -> Pipeline:
-        chosen = set(model[0].feature_names_in_)
-        pairs = zip(self.bank.features, self.bank.feature_names, strict=True)
         step = clone(self.settings).set_output(transform="pandas")
-        step.window_ = replace(self.bank, features=tuple(f for f, name in pairs if name in chosen))
+        step.window_ = self._chosen(model)
         return Pipeline([("window", step), *model.steps])
+
+    def _chosen(self, model: Pipeline) -> Window:
+        columns = self.features.columns.get_indexer(model[0].feature_names_in_)
+        return replace(self.bank, features=tuple(self.bank.features[j] for j in columns))
 
     def smoothed(self, rows: Array, predicted: Array) -> Array:
         return vote(predicted, self.windows.places["stretch"].to_numpy()[rows], self.bank.smooth)
@@ -107,7 +110,8 @@ class Recordings(Dataset):
         return {role: getattr(self.columns, role) for role in ("time", "recording", "group")}
 
     def describe(self, model: Pipeline) -> list[str]:
-        bank, names = self.bank, list(model[0].feature_names_in_)
+        bank, chosen = self.bank, self._chosen(model).features
+        kinds = (f"{kind} ({count})" for kind, count in Counter(f.kind for f in chosen).items())
         span = "Each window is a whole recording"
         if bank.length:
             seconds = f" ({bank.length / bank.rate:.3g} s)" if bank.rate else ""
@@ -116,7 +120,7 @@ class Recordings(Dataset):
         votes = f" The latest {bank.smooth} vote on each answer." if bank.smooth > 1 else ""
         return [
             f"Channels{rate}: {quoted(self.columns.channels, 20)}. {span}.{votes}",
-            f"Features, {len(names)} of {len(bank.features)}: {', '.join(names)}.",
+            f"Features, {len(chosen)} of {len(bank.features)}: {', '.join(kinds)}.",
         ]
 
     def pictures(self, rows: Array, truth: Array, predicted: Array) -> list[Picture]:

@@ -16,6 +16,7 @@ CLUSTERS = 2  # such as a movement with the left arm and with the right; more ch
 ALL_CLUSTERS, CLUSTER_ROWS = 64, 40  # keep the pairs few, and each mean steady
 RIDGE = 0.05  # of a feature's whole variance: finer differences seldom survive a new wearer
 CHANCE = 4  # times the distance that noise alone gives, since neighbouring windows are alike
+APART = 64.0  # the squared distance at which two clusters need no more features
 SOLVED = 0.01  # confusion far below this is not worth lessening
 LEAST_WORTH = 0.1  # a feature that takes 10% of a small chip must remove 1% of the confusion
 
@@ -41,12 +42,12 @@ def choose(
     a, b = np.nonzero(owners[:, None] < owners)
     weights = np.sqrt(sizes[a] * sizes[b])
     weights /= weights.sum() / (owners.max())
-    by_chance = (1 / sizes[a] + 1 / sizes[b])[:, None] * CHANCE
 
     chosen: list[int] = []
     too_dear: set[int] = set()
     distances, factors = np.zeros((len(a), 1)), np.zeros((0, Z.shape[1]))
     while True:
+        by_chance = CHANCE * ((1 / sizes[a] + 1 / sizes[b])[:, None] + distances / len(Z))
         added = np.maximum(np.square(means[a] - means[b]) / variances - by_chance, 0)
         now = weights @ _confusion(distances)
         gains = (now - weights @ _confusion(distances + added)) / (now + SOLVED)
@@ -74,7 +75,7 @@ def choose(
 
 def _confusion(squared_distances: Array) -> Array:
     """Fall as two classes part, but more slowly than for Gaussians: real ones have long tails."""
-    return np.asarray(1 / (1 + squared_distances / 4))
+    return np.asarray(1 / (4 + np.minimum(squared_distances, APART)) - 1 / (4 + APART)) * 4
 
 
 def _clusters(Z: Array, labels: Array) -> tuple[Array, Array]:

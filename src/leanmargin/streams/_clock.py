@@ -50,9 +50,12 @@ class Clock:
     longest_step: float
 
     @classmethod
-    def measure(cls, column: str, times: Array, steps: Array, rate: float | None) -> "Clock":
-        """Time the steps within recordings. A known `rate` settles the unit."""
-        period, longest = _period(steps)
+    def measure(cls, column: str, times: Array, rate: float | None) -> "Clock | None":
+        """Time one recording, if its clock moves. A known `rate` settles the unit."""
+        steps = np.diff(times)
+        if not (steps > 0).any():
+            return None
+        period, longest = _period(steps[steps >= 0])
         if rate is None:
             unit = _unit(column, float(times[0]), period)
             return cls(column, unit, float(f"{1 / (period * unit):.4g}"), longest)

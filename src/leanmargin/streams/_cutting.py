@@ -67,12 +67,10 @@ class Cutter:
         self.columns, frames = columns, iter(frames)
         first = next(frames)
         self._frames = chain([first], frames)
-        self._clock = None
+        self._clock: Clock | None = None
         if columns.time:
-            times = read_times(first[columns.time])
-            steps = np.diff(times)[~self._starts(first)[1:]]
-            if (steps > 0).any():
-                self._clock = Clock.measure(columns.time, times, steps[steps >= 0], rate)
+            recordings = np.split(read_times(first[columns.time]), self._starts(first).nonzero()[0])
+            self._clock = Clock.measure(columns.time, max(recordings, key=len), rate)
         self.rate = self._clock.rate if self._clock else rate
         if window == WHOLE and hop is not None:
             raise ValueError("A whole recording is one window, so it has no hop. Leave it out.")

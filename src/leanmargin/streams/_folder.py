@@ -106,13 +106,14 @@ def _edge_impulse(path: Path) -> Source:
         payload = json.loads(path.read_bytes())["payload"]
         names = [str(sensor["name"]) for sensor in payload["sensors"]]
         values = np.array(payload["values"], dtype=np.float64).reshape(-1, len(names))
-        times = np.arange(len(values)) * float(payload["interval_ms"])
+        interval = float(payload["interval_ms"])
     except (ValueError, LookupError, TypeError, RecursionError) as error:
         raise ValueError(
             "This JSON is not a recording in Edge Impulse's data acquisition format. Move it out "
             "of the folder, or save it as CSV."
         ) from error
-    columns = {"time_ms": times, **dict(zip(names, values.T, strict=True))}
+    time = "timestamp" if interval >= 1 else "time_ms"  # as its CSV has it, if that shows the unit
+    columns = {time: np.arange(len(values)) * interval, **dict(zip(names, values.T, strict=True))}
     return Source(list(columns), lambda _: iter([Batch(range(1, len(values) + 1), columns)]))
 
 

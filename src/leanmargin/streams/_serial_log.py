@@ -97,9 +97,12 @@ class SerialLog:
             return
         else:  # the board has started again
             self._start_file()
+            self._write(doubtful)
         self._time = time
-        file = self._file or self._start_file()
-        file.write(",".join(cells) + "\n")
+        self._write(cells)
+
+    def _write(self, cells: list[str]) -> None:
+        (self._file or self._start_file()).write(",".join(cells) + "\n")
         self.n_samples += 1
 
     def _start_file(self) -> TextIO:

@@ -1,0 +1,36 @@
+"""Made-up predictors that start with a window, for tests and for sizing their C."""
+
+import numpy as np
+
+from leanmargin._model.bank import Kind
+from leanmargin._model.encoding import Encoding, Feature, Input
+from leanmargin._model.head import Head
+from leanmargin._model.predictor import Predictor
+from leanmargin._model.scoring import Affine
+from leanmargin.streams._features import WindowFeatures, whole_bank
+
+
+def any_stream(rng, length, features=None):
+    """Return a linear model on these features, or on some of a few kinds of them."""
+    n_channels = 3 if features else rng.integers(1, 9)
+    spreads, middles = np.resize([3000, 90, 1e6], n_channels), np.resize([0, 500, 1e8], n_channels)
+    X = (middles + spreads * rng.normal(size=(2, length or 300, n_channels))).transpose(0, 2, 1)
+    settings = WindowFeatures(features or "all")
+    if length:
+        settings.set_params(hop=length // rng.choice([1, 2, 3]), smooth=rng.choice([1, 1, 3, 9]))
+    window = whole_bank(settings, list(X))
+    if not features:
+        kinds, share = rng.choice(list(Kind), rng.choice([1, 2, 3, 5, 8, 14])), rng.uniform(0.1, 0.9)
+        kept = [f for f in window.features if f.kind in kinds and rng.random() < share]
+        window = type(window)(**vars(window) | {"features": tuple(kept or window.features[:1])})
+    count = len(window.features)
+    scaled = tuple(Feature(j, factor=1e-3, is_scaled=True) for j in range(count))
+    encoding = Encoding(tuple(map(Input, window.feature_names)), scaled)
+    linear = Affine(rng.normal(size=(3, count)), rng.normal(size=3))
+    return Predictor((window, encoding, linear), Head(classes=np.arange(3)))
+
+
+def whole_call(window, raw=True):
+    """Return an expression that uses all that a program needs, given a `state`."""
+    finish = "" if window.length else "x[1] ? model_finish(&state) : "
+    return f"!x ? (model_init(&state), 0) : {finish}model_push{'_raw' * raw}(&state, x)"

@@ -140,7 +140,9 @@ def test_answers_do_not_drift(motor, tmp_path):
 def test_finish_ends_a_gesture():
     rng = np.random.default_rng(0)
     y = np.arange(60) % 3
-    shapes = [np.sin(np.linspace([2 * c, c], [2 * c + 6, c + 6], rng.integers(20, 90))).T for c in y]
+    shapes = [
+        np.sin(np.linspace([2 * c, c], [2 * c + 6, c + 6], rng.integers(20, 90))).T for c in y
+    ]
     X = [np.round(300 * shape + rng.normal(0, 40, shape.shape)) for shape in shapes]
     classifier = AutoMCMClassifier(3, max_bytes=900, chip="atmega328p")
     model = make_pipeline(WindowFeatures(["x0 part", "deviation"]), classifier).fit(X, y)

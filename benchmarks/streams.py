@@ -1,0 +1,212 @@
+"""Fills docs/results/streams.md: python -m benchmarks.streams DATA
+
+aeon wants an older NumPy, so MiniRocket runs in the interpreter that AEON_PYTHON names.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import warnings
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import GroupKFold, GroupShuffleSplit
+from sklearn.pipeline import make_pipeline
+
+from benchmarks.flash_peers import INCLUDE, Peers
+from benchmarks.harness import Results, arguments, publish, table
+from leanmargin import AutoMCMClassifier
+from leanmargin._device.footprint import footprint
+from leanmargin._device.program import to_program
+from leanmargin._estimators.pipelines import to_predictor
+from leanmargin.export import to_c
+from leanmargin.streams import WindowFeatures, windows
+from leanmargin.streams._budget import after, share_of
+from tests.synthetic_streams import whole_call
+from tests.toolchain import Host, link, run
+
+SETS = {  # window, hop, folds
+    "watch_exercises": (128, 64, 5),
+    "magic_wand": ("recording", None, 5),
+    "ceiling_fan": (128, 64, 3),
+    "hapt": (128, 64, 3),
+    "myo_emg": (128, 64, 3),
+    "cwru_bearings": (512, 256, 4),
+}
+FLASH, RAM, CHIP, MOST_WINDOWS = 4096, 512, "cortex-m4f", 3700
+NETWORK_STEPS = 1500
+MINIROCKET = """
+import pickle, sys
+from aeon.classification.convolution_based import MiniRocketClassifier
+X, y, folds = pickle.load(sys.stdin.buffer)
+for train, test in folds:
+    model = MiniRocketClassifier(random_state=0).fit(X[train], y[train])
+    print((model.predict(X[test]) == y[test]).sum())
+"""
+
+
+@cache
+def load(folder: Path, name: str) -> tuple:
+    """Return windows, labels, groups and folds."""
+    frame = pd.read_csv(folder / "streams" / f"{name}.csv.gz", dtype={"subject": str})
+    if name == "ceiling_fan":  # its recordings follow one another, so neighbours stay together
+        frame["subject"] = frame["recording"].str[-4:].astype(int) // 20
+    elif name == "cwru_bearings":  # a recording of each class at each load
+        frame["subject"] = frame.groupby("target")["recording"].transform(
+            lambda r: r.factorize()[0]
+        )
+    window, hop, n_folds = SETS[name]
+    cut = windows(frame, window, hop, target="target", group="subject")
+    X, y, groups = (part[:: -(-len(cut[0]) // MOST_WINDOWS)] for part in cut)
+    y = np.unique(y, return_inverse=True)[1]
+    folds = list(GroupKFold(n_folds).split(y, y, groups // 5 if name == "ceiling_fan" else groups))
+    return X, y, groups, folds
+
+
+def fit(X, y, groups, hop, chip=CHIP, **settings):
+    """Divide the budget as the command line does."""
+    whole = AutoMCMClassifier(max_bytes=FLASH, max_ram=RAM, chip=chip)
+    features = WindowFeatures(hop=hop, **share_of(whole), **settings).fit(X, y)
+    classifier = after(features, whole).fit(features.transform(X), y, groups=groups)
+    return make_pipeline(features, classifier)
+
+
+def ours(folder: Path, name: str) -> dict:
+    X, y, groups, folds = load(folder, name)
+    right, sizes = 0, []
+    for train, test in folds:
+        model = fit(X[train], y[train], groups[train], SETS[name][1])
+        header, window = to_c(model, precision="fixed"), model[0].window_
+        right += (Host(header, "int32").predict(model[0].transform(X[test])) == y[test]).sum()
+        flash = link(f"{header}\nmodel_state state;", "int32", CHIP, call=whole_call(window))
+        ram = footprint(to_program(to_predictor(model), "fixed")).ram
+        sizes.append([flash["flash"], ram, len(window.features)])
+    flash, ram, count = np.max(sizes, axis=0).tolist()
+    return {"accuracy": right / len(y), "flash": flash, "ram": ram, "features": count}
+
+
+def forest(folder: Path, name: str) -> float:
+    X, y, _, folds = load(folder, name)
+    right = 0
+    for train, test in folds:
+        steps = WindowFeatures("all"), RandomForestClassifier(100, random_state=0)
+        right += (make_pipeline(*steps).fit(X[train], y[train]).predict(X[test]) == y[test]).sum()
+    return right / len(y)
+
+
+def emlearn(folder: Path, name: str) -> float:
+    """Its best tree, forest or network on held-out groups, fitted again on all training rows."""
+    X, y, groups, folds = load(folder, name)
+    right, whole = 0, AutoMCMClassifier(max_bytes=FLASH, max_ram=RAM, chip=CHIP)
+    for train, test in folds:
+        features = WindowFeatures(hop=SETS[name][1], **share_of(whole)).fit(X[train], y[train])
+        F, room = features.transform(X), FLASH - features.flash_bytes_
+        splits = GroupShuffleSplit(20, test_size=0.2, random_state=0).split(
+            train, None, groups[train]
+        )
+        inner, held = (train[rows] for rows in max(splits, key=lambda s: len(set(y[train[s[0]]]))))
+        peers = Peers((F[inner], y[inner]), (F[held], y[held]), 0)
+        found = peers.tree_candidates((room,), (1, 3, 7, 15)) + _networks(peers, room)
+        final = Peers((F[train], y[train]), (F[held], y[held]), 0)
+        for best in sorted((one for one in found if one.flash <= room), key=lambda one: -one.merit):
+            if best.dtype == "int16":
+                best = final.trees(*best.recipe)
+            else:
+                best = final.emlearn_network(*best.recipe, NETWORK_STEPS)
+            if best.flash <= 1.02 * room:  # fitting again moves a forest's size a little
+                break
+        answers = Host(best.source, best.dtype, INCLUDE).predict(final.inputs(F[test], best.dtype))
+        right += (answers == y[test]).sum()
+    return right / len(y)
+
+
+def _networks(peers: Peers, room: int) -> list:
+    unit = 4 * (peers.width + 1 + peers.n_scores)
+    units = 2 + (room - peers.emlearn_network([2], 1.0, steps=1).flash) // unit
+    return [peers.emlearn_network([units], p, NETWORK_STEPS) for p in (0.001, 0.1) if units > 1]
+
+
+def minirocket(folder: Path, name: str) -> float:
+    X, y, _, folds = load(folder, name)
+    if X.dtype == object:  # it needs one length
+        X = np.array([x[:, np.linspace(0, x.shape[1] - 1, 96).round().astype(int)] for x in X])
+    python = os.environ.get("AEON_PYTHON", sys.executable)
+    given = pickle.dumps((X, y, folds))
+    printed = subprocess.run([python, "-c", MINIROCKET], input=given, stdout=-1, check=True).stdout
+    return sum(map(int, printed.split())) / len(y)
+
+
+def on_chip(folder: Path, chip: str) -> dict:
+    """Push three wearers' samples through models of the other seven."""
+    frame = pd.read_csv(folder / "streams" / "watch_exercises.csv.gz")
+    channels, is_held = ["ax", "ay", "az", "wx", "wy", "wz"], frame["subject"].isin([1, 2, 5])
+    counted = frame.assign(**frame[channels].round(3))
+    X, y, groups = windows(counted[~is_held], 128, 64, target="target", group="subject")
+    free = make_pipeline(WindowFeatures(hop=64), AutoMCMClassifier())
+    free.fit(X, y, automcmclassifier__groups=groups)
+    models = {"fixed": fit(X, y, groups, 64, chip, input_scale=0.001), "float32": free}
+    found = {}
+    for precision, model in models.items():
+        held = (counted if precision == "fixed" else frame)[is_held]
+        takes = [take[channels].to_numpy() for _, take in held.groupby("recording", sort=False)]
+        x = np.vstack([rows for take in takes for rows in ([[np.nan] * 6], take)])  # a restart
+        if precision == "fixed":
+            x = np.nan_to_num(np.round(x * 1000), nan=-(2**31)).astype(np.int32)
+        call = f"*out = model_push{'_raw' * (precision == 'fixed')}(&state, x)"
+        source = f"{to_c(model, precision=precision)}\nmodel_state state;"
+        done = run(source, x if x.dtype == np.int32 else x.astype(np.float32), chip, call=call)
+        answers = model.classes_[done.out[done.out != -1]]
+        tested, truth, _ = windows(held, 128, 64, target="target", group="subject")
+        found[precision] = {
+            "windows": len(answers),
+            "same": int((answers == model.predict(tested)).sum()),
+            "accuracy": float((answers == truth).mean()),
+            "work": [done.work.mean(), done.work.max()],
+            "ram": link(source, chip=chip, call="(long)&state")["ram"] + done.stack,
+        }
+    return found
+
+
+def accuracy_table(results: Results, folder: Path) -> str:
+    rows, means = [], []
+    for name in SETS:
+        own = results.measure(f"ours {name}", ours, folder, name)
+        peers = (forest, emlearn, minirocket)
+        means.append([own["accuracy"]])
+        means[-1] += [results.measure(f"{p.__name__} {name}", p, folder, name) for p in peers]
+        sizes = own["features"], f"{own['flash']:,}", own["ram"]
+        rows.append([name, *SETS[name][::2], *(f"{a:.1%}" for a in means[-1]), *sizes])
+    rows.append(["mean", "", "", *(f"{a:.1%}" for a in np.mean(means, axis=0)), "", "", ""])
+    header = "data, window, folds, leanmargin, forest, emlearn, MiniRocket, features, flash, RAM"
+    return table(header.split(", "), rows)
+
+
+def chip_table(results: Results, folder: Path) -> str:
+    rows = []
+    for chip, unit in (("cortex-m0", "instructions"), ("atmega328p", "cycles")):
+        for precision, found in results.measure(f"chip {chip}", on_chip, folder, chip).items():
+            mean, most = found["work"]
+            load = f"{mean * 50 / 16e6:.1%}" if unit == "cycles" else ""
+            same = f"{found['same']:,} of {found['windows']:,}"
+            work = f"{mean:,.0f} {unit}", f"{most:,.0f}"
+            rows.append(
+                [chip, precision, same, f"{found['accuracy']:.1%}", found["ram"], *work, load]
+            )
+    header = "chip, precision, same as `predict`, accuracy, RAM, mean push, longest, of 16 MHz"
+    return table(header.split(", "), rows)
+
+
+def main() -> None:
+    given = arguments(__doc__)
+    results = Results("streams", given.again)
+    warnings.simplefilter("ignore")
+    publish("results/streams.md", "accuracy", accuracy_table(results, given.data))
+    publish("results/streams.md", "chips", chip_table(results, given.data))
+
+
+if __name__ == "__main__":
+    main()

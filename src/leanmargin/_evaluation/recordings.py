@@ -148,7 +148,7 @@ def read_windows(path: Path, hints: Hints, roles: Roles, asked: Windowing) -> Re
             raise ValueError("--window recording needs --recording COLUMN, or a folder of files.")
         batches = table.batches([*columns.numbers, *weight], columns.names)
         cutter = Cutter(batches, columns, asked.window, asked.hop, asked.rate)
-        windows = _evenly_sampled(cutter)
+        windows, reading = _evenly_sampled(cutter), table.settled()
 
     settings = WindowFeatures(
         asked.features,
@@ -170,6 +170,7 @@ def read_windows(path: Path, hints: Hints, roles: Roles, asked: Windowing) -> Re
         weights=read_weights(windows.rows[weight[0]]) if weight else None,
         groups=groups,
         group_names=group_names if columns.group else None,
+        reading=reading,
         columns=columns,
         windows=windows,
         settings=settings,

@@ -131,7 +131,7 @@ def test_answers_do_not_drift(motor, tmp_path):
         if (k == 1) early = state;
         if (k > 1) differences += __builtin_memcmp(&early, &state, sizeof state) != 0;
     }}
-    printf("%ld %d", differences, state.open[0].n != 0);"""
+    printf("%ld %d", differences, state.open[1].n != 0);"""
     header = to_c(motor[0], precision="fixed")
     assert on_host(header, body, tmp_path, motor[1][:240], "-O2").tolist() == [0, 1]
 

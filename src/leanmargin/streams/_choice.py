@@ -75,7 +75,7 @@ def choose(
 
 def _confusion(squared_distances: Array) -> Array:
     """Fall as two classes part, but more slowly than for Gaussians: real ones have long tails."""
-    return np.asarray(1 / (4 + np.minimum(squared_distances, APART)) - 1 / (4 + APART)) * 4
+    return np.asarray(4 / (4 + np.minimum(squared_distances, APART)) - 4 / (4 + APART))
 
 
 def _clusters(Z: Array, labels: Array) -> tuple[Array, Array]:

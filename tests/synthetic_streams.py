@@ -20,7 +20,10 @@ def any_stream(rng, length, features=None):
         settings.set_params(hop=length // rng.choice([1, 2, 3]), smooth=rng.choice([1, 1, 3, 9]))
     window = whole_bank(settings, list(X))
     if not features:
-        kinds, share = rng.choice(list(Kind), rng.choice([1, 2, 3, 5, 8, 14])), rng.uniform(0.1, 0.9)
+        kinds, share = (
+            rng.choice(list(Kind), rng.choice([1, 2, 3, 5, 8, 14])),
+            rng.uniform(0.1, 0.9),
+        )
         kept = [f for f in window.features if f.kind in kinds and rng.random() < share]
         window = type(window)(**vars(window) | {"features": tuple(kept or window.features[:1])})
     count = len(window.features)

@@ -137,6 +137,8 @@ class Layout:
         """Return the bytes of flash and of RAM that the window adds to a model in integers."""
         cost = self.cost
         tables = 2 * len(self.window.features) + 14 * len(self.used) + PADDING
-        tables += (self.counts["band"] + 20) * ("band" in self.fields) + 36 * ("part" in self.fields)
+        tables += (self.counts["band"] + 20) * ("band" in self.fields) + 36 * (
+            "part" in self.fields
+        )
         routines = chip.pick(ROUTINES[Op.MULTIPLY]) * bool(cost.work[Op.MULTIPLY])
         return chip.pick(cost.code) + routines + tables, cost.state + cost.stack

@@ -108,7 +108,7 @@ def test_max_time_drops_splits_and_leaves_the_last_fit_its_share(run, monkeypatc
     monkeypatch.setattr(schedule, "time", clock)
     monkeypatch.setattr(sys.modules["leanmargin.cli.train"], "time", clock)
     trained = run.json(*TRAIN, *GIVEN_FORM, "--no-curves", "--no-projection", "--max-time", 100)
-    assert "2 of its 15 fits" in trained["validation"]
+    assert "2 of its 5 fits" in trained["validation"]
     assert clock.now <= 100
     assert limits[0] == limits[1] <= 10 < 40 < limits[2] <= 60
 

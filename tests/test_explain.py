@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from stages import FORMS, ROWS, holding
 
-from leanmargin import MCMClassifier, MCMRegressor, explain, load, save
+from leanmargin import MCMClassifier, MCMNoveltyDetector, MCMRegressor, explain, load, save
 from leanmargin._model import shapley
 from leanmargin.tables import TableEncoder
 
@@ -84,3 +84,11 @@ def test_a_regressor_on_sparse_rows_and_bad_input():
         explain(model, np.vstack([np.zeros(30), np.full(30, np.nan)]))
     with pytest.raises(ValueError, match="30 columns"):
         explain(model, np.zeros((2, 3)))
+
+
+def test_the_baseline_of_unscaled_columns_lies_among_the_rows():
+    table = X[["alcohol", "proline"]] + 1e9
+    model = make_pipeline(TableEncoder(standardize=False), MCMNoveltyDetector(n_vectors=2))
+    why = explain(model.fit(table), table[:5])
+    np.testing.assert_allclose(why.baseline_rows.iloc[0] - 1e9, (table - 1e9).median(), rtol=0.15)
+    np.testing.assert_allclose(why.scores, model.decision_function(table[:5]), atol=1e-6)

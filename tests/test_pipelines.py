@@ -158,6 +158,9 @@ def test_whole_number_categories_go_in_as_they_are(tmp_path):
     model = make_pipeline(columns, MCMClassifier("linear")).fit(rows, LABELS)
     assert_survives(model, rows, tmp_path)
     assert (run_onnx(to_onnx(model), rows)[0] == model.predict(rows)).all()
+    as_in_a_file = pd.DataFrame({"x0": "40", "x1": ["2024", "", "5"]})
+    codes = to_predictor(model).encoding.raw_rows(as_in_a_file)[:, 1]
+    np.testing.assert_array_equal(codes, [2024, np.nan, -1])
 
 
 @pytest.mark.parametrize(

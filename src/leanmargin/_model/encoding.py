@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from leanmargin._data.arrays import Array, Matrix, dense
-from leanmargin._data.blocks import stack_blocks
+from leanmargin._data.blocks import in_parallel, stack_blocks
 from leanmargin._data.cells import from_polars, match_columns
 from leanmargin._data.columns import MAX_MAGNITUDE, CategoryColumn, Column
 from leanmargin._model.inputs import Input as Input
 
 Number = TypeVar("Number", float, Array)
+SHARED_ROWS = 4096  # on fewer, waking a thread costs more than a column of text
 _GAP = np.float32(-np.inf)  # the code of a missing cell, which unlike NaN equals itself
 
 
@@ -105,8 +106,13 @@ class Encoding:
         rows = np.zeros(table.shape, order="F")
         rows[:, is_plain] = numbers
         is_plain[is_plain] = is_modest
-        for column in np.intersect1d(np.flatnonzero(~is_plain), self.arrays["column"]):
-            rows[:, column] = self.inputs[column].encode(table.iloc[:, column])
+        others = np.intersect1d(np.flatnonzero(~is_plain), self.arrays["column"])
+
+        def encode(part: tuple[int, pd.Series]) -> None:
+            rows[:, part[0]] = self.inputs[part[0]].encode(part[1])
+
+        parts = [(column, table.iloc[:, column]) for column in others]
+        list(in_parallel(encode, parts) if len(table) > SHARED_ROWS else map(encode, parts))
         return rows
 
     @cached_property
@@ -207,7 +213,8 @@ def table_encoding(columns: Iterable[Column]) -> Encoding:
             ]
         else:
             inputs.append(Input(column.name, is_date=column.kind == "date"))
-            number = Feature(position, fill=column.fill, is_scaled=True)
+            is_scaled = (column.center, column.scale) != (0, 1)
+            number = Feature(position, fill=column.fill, is_scaled=is_scaled)
             features.append(number.rescaled(column.center, 1 / column.scale))
     return Encoding(tuple(inputs), tuple(features))
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from leanmargin._data.arrays import Array
-from leanmargin._data.cells import tidy
+from leanmargin._data.cells import MISSING, tidy
 from leanmargin._data.columns import CategoryColumn, checked_values
 
 
@@ -28,9 +28,10 @@ class Levels:
 
     def encode(self, cells: list[Any]) -> Array:
         codes = {cell: code for code, cell in self.codes.items()}
-        # A file gives numbers as text.
+        # A file gives numbers and gaps as text. pandas keeps "?", so there it is a category.
         codes |= {tidy(cell): code for cell, code in codes.items() if not isinstance(cell, str)}
-        return np.array([codes.get(cell, -1) for cell in cells], np.float64)
+        found = dict.fromkeys(MISSING - {"?"}, np.nan) | codes
+        return np.array([found.get(cell, -1) for cell in cells], np.float64)
 
 
 @dataclass(frozen=True)

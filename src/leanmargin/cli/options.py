@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass, replace
+from dataclasses import dataclass, is_dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -43,51 +43,36 @@ Normal = Annotated[
     str | None, typer.Option(metavar="LABEL", help="For anomalies: the target's normal label.")
 ]
 
-_PANEL = "Reading the table (each is worked out from the file if not given)"
-Separator = Annotated[
-    str | None, typer.Option(help="One character, tab or space.", rich_help_panel=_PANEL)
-]
-Encoding = Annotated[
-    str | None, typer.Option(help="Such as utf-8 or cp1252.", rich_help_panel=_PANEL)
-]
-HeaderRow = Annotated[
-    int | None,
-    typer.Option(
-        min=0, help="The row of column names; 0 if there is none.", rich_help_panel=_PANEL
-    ),
-]
-Decimal = Annotated[
-    DecimalMark | None,
-    typer.Option(help="The decimal mark, for numbers like 1,234.", rich_help_panel=_PANEL),
-]
-Dates = Annotated[
-    DateOrder | None,
-    typer.Option(help="The order in dates like 01/02/2024.", rich_help_panel=_PANEL),
-]
-Missing = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="WORD", help="Stands for an empty cell. Repeatable.", rich_help_panel=_PANEL
-    ),
-]
-Sheet = Annotated[str | None, typer.Option(help="The workbook's sheet.", rich_help_panel=_PANEL)]
+
+def _reading(text: str, **settings: Any) -> Any:
+    panel = "Reading the table (each is worked out from the file if not given)"
+    return typer.Option(help=text, rich_help_panel=panel, **settings)
 
 
 @dataclass(frozen=True)
 class Reading:
-    separator: Separator = None
-    encoding: Encoding = None
-    header_row: HeaderRow = None
-    decimal: Decimal = None
-    dates: Dates = None
-    sheet: Sheet = None
-    missing: Missing = None
+    separator: Annotated[str | None, _reading("One character, tab or space.")] = None
+    encoding: Annotated[str | None, _reading("Such as utf-8 or cp1252.")] = None
+    header_row: Annotated[int | None, _reading("The row of names; 0 if none.", min=0)] = None
+    decimal: Annotated[DecimalMark | None, _reading("The mark in numbers like 1,234.")] = None
+    dates: Annotated[DateOrder | None, _reading("The order in dates like 01/02/2024.")] = None
+    sheet: Annotated[str | None, _reading("The workbook's sheet.")] = None
+    missing: Annotated[
+        list[str] | None, _reading("Stands for an empty cell. Repeatable.", metavar="WORD")
+    ] = None
 
     def hints(self, remembered: dict[str, Any] | None = None) -> Hints:
         """`remembered` is a model file's `table`, which says how its training table was read."""
-        hints = hints_from(*list(vars(self).values())[:-1])
-        learned = (remembered or {}).get("reading", {})
-        return replace(hints, missing=tuple(self.missing or ()), remembered=learned)
+        return Hints(
+            self.separator,
+            self.encoding,
+            self.header_row,
+            self.decimal and {DecimalMark.POINT: ".", DecimalMark.COMMA: ","}[self.decimal],
+            None if self.dates is None else self.dates is DateOrder.DAY_FIRST,
+            self.sheet,
+            tuple(self.missing or ()),
+            (remembered or {}).get("reading", {}),
+        )
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -109,19 +94,6 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     grouped.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     vars(grouped)["__signature__"] = inspect.Signature(flat)
     return grouped
-
-
-def hints_from(
-    separator: str | None,
-    encoding: str | None,
-    header_row: int | None,
-    decimal: DecimalMark | None,
-    dates: DateOrder | None,
-    sheet: str | None,
-) -> Hints:
-    mark = decimal and {DecimalMark.POINT: ".", DecimalMark.COMMA: ","}[decimal]
-    day_first = None if dates is None else dates is DateOrder.DAY_FIRST
-    return Hints(separator, encoding, header_row, mark, day_first, sheet)
 
 
 def given_settings(**settings: Any) -> dict[str, Any]:

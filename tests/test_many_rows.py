@@ -232,3 +232,29 @@ def test_a_long_table_keeps_a_feature_without_linear_effect(monkeypatch):
     model = MCMClassifier(n_vectors=32).fit(rows, labels)
     assert model.gamma_[5] > 5 * model.gamma_[6:].max()
     assert model.score(*curved(10_000, seed=1)) > 0.89
+
+
+def test_a_scheduler_without_the_package_is_named(client, monkeypatch):
+    rows = chunked(X)
+    monkeypatch.setitem(sys.modules, "leanmargin", None)  # the scheduler lives in this process
+    with pytest.raises(ValueError, match="not installed on the scheduler"):
+        MCMClassifier("linear").fit(rows, LABELS)
+
+
+def test_one_weight_serves_every_row(streamed):
+    at_once = MCMClassifier("linear", C=2).fit(X, LABELS)
+    streamed()
+    weighted = MCMClassifier("linear").fit(X, LABELS, sample_weight=2)
+    assert weighted.objective_ == pytest.approx(at_once.objective_)
+    on_dask = cluster.DaskRows(chunked(X), LABELS, 2, None)
+    assert on_dask.fold(lambda block: block.costs.sum(), sum) == 2 * len(X)
+
+
+def test_the_selector_reads_every_row(streamed, monkeypatch):
+    faint = X @ [1, 0.05, 0.05, 0, 0] + np.random.default_rng(1).normal(size=len(X)) > 0
+    at_once = MCMFeatureSelector(3).fit(X, faint)
+    streamed()
+    monkeypatch.setattr(passes, "LINEAR_SAMPLE_ROWS", 1000)
+    in_passes = MCMFeatureSelector(3).fit(X, faint)
+    assert in_passes.get_support(indices=True).tolist() == [0, 1, 2]
+    np.testing.assert_allclose(in_passes.feature_importances_, at_once.feature_importances_, 0.1)

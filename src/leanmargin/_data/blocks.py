@@ -46,13 +46,20 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _allowed_threads() -> int:
+    """threadpoolctl does not see Apple's Accelerate, which takes its limit from the environment."""
+    limits = [blas["num_threads"] for blas in _blas().info()]
+    unseen = int(os.environ.get("VECLIB_MAXIMUM_THREADS") or os.cpu_count() or 1)
+    return int(min(limits, default=max(1, unseen)))
+
+
 @contextmanager
 def shared_cores() -> Iterator[None]:
     """Move the threads that BLAS may use to `in_parallel`, unless they are already taken."""
     with ExitStack() as stack:
         if _cores.lock.acquire(blocking=False):
             stack.callback(_cores.lock.release)
-            _cores.threads = min((blas["num_threads"] for blas in _blas().info()), default=1)
+            _cores.threads = _allowed_threads()
             stack.enter_context(_blas().limit(limits=1))
             if _cores.threads > 1:
                 _cores.local.pool = stack.enter_context(ThreadPoolExecutor(_cores.threads - 1))

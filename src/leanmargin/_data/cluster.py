@@ -1,5 +1,6 @@
 """Rows in Dask arrays. They stay on the workers: only each pass's small result travels."""
 
+import importlib.util
 import sys
 from collections.abc import Callable
 from functools import partial, wraps
@@ -12,7 +13,7 @@ from leanmargin._data.sources import Block
 
 Part = TypeVar("Part")
 Method = TypeVar("Method", bound=Callable[..., Any])
-FAN_IN = 16
+FAN_IN = 16  # results combined in one task: few tasks, and few results held at once
 
 
 def is_dask(values: Any) -> bool:
@@ -84,7 +85,29 @@ def whole_rows(X: Any) -> Any:
             "X must be a dense, two-dimensional Dask array. Convert a Dask data frame with "
             "to_dask_array(lengths=True)."
         )
+    _check_cluster()
     return X.rechunk({1: -1})
+
+
+def _check_cluster() -> None:
+    """The scheduler unpickles each pass too, and without this package it fails obscurely."""
+    if "distributed" not in sys.modules:
+        return
+    try:
+        client = sys.modules["distributed"].default_client()
+    except ValueError:  # no client, so Dask computes in this process
+        return
+
+    def is_installed() -> bool:  # local, so that it travels as code and not by its name
+        return importlib.util.find_spec("leanmargin") is not None
+
+    found = {"the scheduler": client.run_on_scheduler(is_installed)}
+    found |= {f"the worker {name}": has for name, has in client.run(is_installed).items()}
+    if lacking := [name for name, has in found.items() if not has]:
+        raise ValueError(
+            f"leanmargin is not installed on {lacking[0]}. Install it on Dask's scheduler and on "
+            "every worker."
+        )
 
 
 def lazy_on_dask(method: Method) -> Method:

@@ -91,14 +91,8 @@ def raw_rows(
     elif passes.are_wanted(recipe, X, y):  # the first pass checks the values, without a copy
         validate_data(estimator, X, skip_check_array=True)
     else:
-        X, y = validate_data(
-            estimator,
-            X,
-            y,
-            **_NUMBERS,
-            multi_output=not recipe.regression,
-            y_numeric=recipe.regression,
-        )
+        target = {"multi_output": True, "y_numeric": recipe.regression}
+        X, y = validate_data(estimator, X, y, **_NUMBERS, **target)
         X = _floats(X)
     if encoding is None and not sparse.issparse(X):
         names = getattr(estimator, "feature_names_in_", unnamed(estimator.n_features_in_))
@@ -122,9 +116,7 @@ def _holds_only_numbers(table: pd.DataFrame) -> bool:
 
 
 def _checked_targets(recipe: Recipe, X: Matrix, y: MatrixLike) -> Matrix:
-    return check_X_y(
-        X, y, **_NUMBERS, multi_output=not recipe.regression, y_numeric=recipe.regression
-    )[1]
+    return check_X_y(X, y, **_NUMBERS, multi_output=True, y_numeric=recipe.regression)[1]
 
 
 def _floats(X: Matrix) -> Matrix:

@@ -65,6 +65,11 @@ class PredictingRegressor(RegressorMixin, Predicting):
         """Return the predicted target of each row, or a column for each of several targets."""
         return self._answers(X)
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
 
 class PredictingClassifier(ClassifierMixin, Predicting):
     """A score for each class or label, and the answers that follow from it."""

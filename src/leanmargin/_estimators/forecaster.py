@@ -136,7 +136,7 @@ class MCMForecaster(BaseEstimator):
         ages = np.arange(len(windows))[::-1]
         shared = {name: getattr(self, name) for name in ("C", "alpha", "n_vectors", "random_state")}
         regressor = MCMRegressor(self.kernel, **shared)
-        regressor.set_params(membership=lambda X, y: 0.5 ** (ages / half_life))
+        regressor.set_params(membership=0.5 ** (ages / half_life))
         pipeline = make_pipeline(StandardScaler(), regressor)
         # Neighbouring windows overlap, so the regressor must hold out whole stretches of time.
         blocks = ages * TIME_BLOCKS // len(ages)
@@ -144,7 +144,7 @@ class MCMForecaster(BaseEstimator):
         with warnings.catch_warnings():  # for a random walk's changes, a constant is right
             warnings.filterwarnings("ignore", "The predictions are almost constant")
             regressor.fit(rows, targets, groups=blocks)
-        regressor.set_params(membership=None)  # a closure would not pickle
+        regressor.set_params(membership=None)  # they describe the training windows alone
         return pipeline
 
 

@@ -76,8 +76,8 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
         f'"auto", None or a whole number from 1 to {MAX_VECTORS}',
     ),
     "membership": (
-        lambda v: v is None or _named(v, SCHEMES) or callable(v),
-        f"None, {_choices(SCHEMES)} or a callable",
+        lambda v: v is None or _named(v, SCHEMES) or callable(v) or np.ndim(v) == 1,
+        f"None, {_choices(SCHEMES)}, a callable, or an array with a value for each row",
     ),
     "multi_class": (lambda v: _named(v, MULTI_CLASS), f"one of {_choices(MULTI_CLASS)}"),
     "solver": (lambda v: _named(v, METHODS), f"one of {_choices(METHODS)}"),
@@ -133,7 +133,7 @@ def read_rows(
     if passes.are_wanted(recipe, X, y):  # the first pass checks the values, without a copy
         validate_data(estimator, X, skip_check_array=True)
         return as_rows(X, y, sample_weight, groups)
-    target = {"y_numeric": True} if recipe.regression else {"multi_output": True}
+    target = {"y_numeric": recipe.regression, "multi_output": True}
     X, y = validate_data(estimator, X, y, **accepted_input(recipe.kernel), **target)
     return as_rows(as_matrix(X), y, sample_weight, groups)
 

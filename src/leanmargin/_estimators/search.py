@@ -18,6 +18,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from leanmargin._data.arrays import Array, MatrixLike
 from leanmargin._data.blocks import shared_cores
 from leanmargin._data.sources import Block
+from leanmargin._data.weights import per_row
 from leanmargin._estimators import diagnostics
 from leanmargin._estimators.base import parameters, record
 from leanmargin._estimators.classifier import MCMClassifier
@@ -129,6 +130,9 @@ class MCMClassifierCV(MCMClassifier):
         X, X_test = seen.X[:, columns], unseen.X[:, columns]
         weights = {} if unseen.weights is None else {"sample_weight": unseen.weights}
         base = self._classifier(gamma=gamma)
+        if np.ndim(self.membership):
+            shares = per_row(self.membership, "membership", rows.n_rows, most=1)
+            base.set_params(membership=shares[train])
         recipe, scorer, results = recipe_of(base), check_scoring(base, self.scoring), []
         with shared_cores():
             start = prepare(read_rows(base, recipe, X, seen.y, seen.weights, seen.groups), recipe)

@@ -84,6 +84,9 @@ def target_membership(
     one_class = np.zeros(len(targets), dtype=np.intp)
     if scheme not in ("auto", "neighbors"):
         return class_membership(scheme, X, one_class, weights, kernel)
+    if targets.ndim > 1:
+        each = [target_membership(scheme, X, one, weights, kernel, groups) for one in targets.T]
+        return np.asarray(np.mean(each, axis=0))
     if scheme == "neighbors":
         expected = np.median(targets[_neighbors(X, one_class, groups)], axis=1)
     else:

@@ -70,34 +70,39 @@ def classify_along(
 
 def regress(training: Training, recipe: Recipe) -> Fit:
     """Fit the tube's program to standardised targets, and return a model in their own units."""
-    center, scale = target_units(training.sample.labels, training.sample.costs)
-    training = training.standardised(center, scale)
-    given = None if isinstance(recipe.epsilon, str) else recipe.epsilon / scale
-    placement, epsilon = _plan(training, recipe, given)
-    fit = _solve(training.changed(epsilon=epsilon), recipe, placement)
-    weights, intercept = scale * fit.model.weights, scale * fit.model.intercept + center
-    model = replace(fit.model, weights=weights, intercept=intercept)
-    return replace(fit, model=model, chosen={"epsilon": epsilon * scale})
-
-
-def _plan(
-    training: Training, recipe: Recipe, given: float | None
-) -> tuple[Placement | None, float]:
-    """Return a regressor's vectors, if they are placed, and epsilon. A sample serves for both."""
     task = training.sample
-    assert isinstance(task, RegressionTask)
-    total_cost = float(task.costs.sum())
+    center, scale = np.transpose([target_units(row, task.costs) for row in task.targets])
+    training = training.standardised(center, scale)
+    placement = None
     if recipe.places_vectors:
         placer = _placer(training, recipe)
         placement = placer.place(recipe.budget if len(task.labels) > 1 else 1)
-        sample = task.subset(placer.rows)
-        return placement, given or suited_epsilon(sample, placement.estimate, total_cost)
+    if not isinstance(recipe.epsilon, str):
+        epsilon = recipe.epsilon / scale
+    elif placement is not None:
+        sample = _regression(training).subset(placer.rows)
+        epsilon = suited_epsilon(sample, placement.estimate, float(task.costs.sum()))
+    else:
+        epsilon = _piloted(training, recipe)
+    fit = _solve(training.changed(epsilon=epsilon), recipe, placement)
+    weights, intercept = scale[:, None] * fit.model.weights, scale * fit.model.intercept + center
+    used = epsilon * scale if len(scale) > 1 else float(epsilon[0] * scale[0])
+    model = replace(fit.model, weights=weights, intercept=intercept)
+    return replace(fit, model=model, chosen={"epsilon": used})
 
+
+def _regression(training: Training) -> RegressionTask:
+    assert isinstance(training.sample, RegressionTask)
+    return training.sample
+
+
+def _piloted(training: Training, recipe: Recipe) -> Array:
     def pilot(sample: RegressionTask) -> Fit:
         return _solve(replace(training, sample=sample, whole=None), recipe)
 
+    task = _regression(training)
     sample = task.subset(sample_rows(task, recipe.rng(), PILOT_ROWS)[0])
-    return None, given or piloted_epsilon(sample, pilot, total_cost)
+    return piloted_epsilon(sample, pilot, float(task.costs.sum()))
 
 
 def _has_many_classes(task: Task) -> bool:

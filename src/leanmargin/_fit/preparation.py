@@ -29,6 +29,7 @@ from leanmargin._model.predictor import Stage
 Inputs = Callable[[Training], Sequence[Stage]]
 """Sees the rows as they were given, and returns the stages to put them through."""
 
+MAX_KERNEL_COLUMNS = 2**21  # twice what HashingVectorizer makes: 16 MB a vector
 _SCHEMES: dict[type[Task], Callable[..., Array]] = {
     Task: class_membership,
     MultilabelTask: label_membership,
@@ -90,22 +91,23 @@ def _merged(rows: Block, recipe: Recipe) -> tuple[Training, DistinctRows]:
     factors: Array = np.ones(n_rows)
     kind: type[Task]
     classes: Array
+    y = y if y.ndim == 2 and y.shape[1] > 1 else column_or_1d(y, warn=True)
     if recipe.regression:
         kind, classes, labels = RegressionTask, np.zeros(0), dense(y)
-        codes = np.unique(labels, return_inverse=True)[1]
-    elif y.ndim == 2 and y.shape[1] > 1:
+        codes = np.unique(labels, axis=0 if y.ndim > 1 else None, return_inverse=True)[1].ravel()
+    elif y.ndim > 1:
         kind, classes, labels = MultilabelTask, np.arange(y.shape[1]), _indicators(y, recipe)
         codes = np.unique(np.packbits(labels, axis=1), axis=0, return_inverse=True)[1].ravel()
     else:
-        y = column_or_1d(y, warn=True)
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         kind, labels = Task, codes
         factors = class_weights(recipe.class_weight, classes, codes, weights)[codes]
 
     membership = np.where(weights * factors > 0, 1.0, 0.0)
-    if callable(recipe.membership):
-        membership *= per_row(recipe.membership(X, y), "membership", n_rows, most=1)
+    if recipe.membership is not None and not recipe.scheme:
+        given = recipe.membership(X, y) if callable(recipe.membership) else recipe.membership
+        membership *= per_row(given, "membership", n_rows, most=1)
     if not membership.any():
         raise ValueError("No row has both a weight and a membership above zero.")
     distinct = distinct_rows(X, codes, membership > 0, group_indices(rows.groups, n_rows))
@@ -148,6 +150,12 @@ def _with_kernel(training: Training, recipe: Recipe, given: Matrix) -> Training:
             return np.asarray(given[np.ix_(rows[:, 0].astype(int), vectors[:, 0].astype(int))])
 
         return replace(training, kernel=Custom(np.ones(1), look_up))
+    if (width := training.sample.X.shape[1]) > MAX_KERNEL_COLUMNS:
+        raise ValueError(
+            f"X has {width:,} columns, and vectors, which are dense, take {MAX_KERNEL_COLUMNS:,} "
+            'at most. Use MCMClassifier or MCMRegressor with kernel="linear", or put '
+            "VarianceThreshold or TruncatedSVD first."
+        )
     variances, gamma = column_moments(training.sample.X, training.counts)[1], recipe.gamma
     if isinstance(gamma, str):
         gamma = gamma_from_variances(variances, recipe.kernel)

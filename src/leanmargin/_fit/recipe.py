@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from leanmargin._data.arrays import Array, Matrix
 from leanmargin._lp import Settings
 from leanmargin._model.kernels import KernelFunction
 
-Membership: TypeAlias = str | Callable[[Matrix, Array], Array] | None
+Membership: TypeAlias = str | Callable[[Matrix, Array], Array] | ArrayLike | None
 ClassWeight: TypeAlias = str | Mapping[Any, float] | None
 
 MAX_VECTORS = 4096  # the solver factors a matrix of this order at every step

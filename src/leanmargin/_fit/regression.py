@@ -7,7 +7,7 @@ tube of half-width epsilon * |1 - 1 / eta|, which the program chooses along with
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import sparse
@@ -23,9 +23,10 @@ from leanmargin._model.scoring import Scoring
 
 TUBE_FACTOR = 1.3  # epsilon over the mean error: about two rows in three then lie outside the tube
 LEAST_EPSILON = 1e-3  # less would strain the solver's rounding
-LEAST_ETA = 1e-9
-GUESSED_ETA = 1.4
-PILOT_ROUNDS = 6
+LEAST_ETA = 1e-9  # less is the solver's rounding of zero
+GUESSED_ETA = 1.4  # about what the program chooses at a suited epsilon; a guess only saves time
+SETTLED = 0.6  # of the last epsilon: the fit is not sensitive to a smaller fall
+PILOT_ROUNDS = 6  # exact data reach LEAST_EPSILON in fewer
 
 
 def tube_problem(
@@ -52,20 +53,21 @@ def as_predictor(solution: Solution, epsilon: float) -> Solution:
 
 @dataclass(frozen=True)
 class RegressionTask(Task):
-    """Its `labels` are the targets, centred and scaled; `epsilon` is in their units."""
+    """Its `labels` are M or M x P targets, centred and scaled, each with its own `epsilon`."""
 
-    epsilon: float = 1.0
+    epsilon: Array = field(default_factory=lambda: np.ones(1))
 
     @property
     def targets(self) -> Array:
-        return self.labels[None]
+        return np.atleast_2d(self.labels.T)
 
     @property
     def strata(self) -> Array:
         return np.zeros(len(self.labels), dtype=np.intp)
 
     def problem(self, features: Matrix, index: int) -> Problem:
-        return tube_problem(features, self.labels, self.costs, self.epsilon, self.alpha)
+        epsilon = self._epsilon(index)
+        return tube_problem(features, self.targets[index], self.costs, epsilon, self.alpha)
 
     def solve_one(
         self,
@@ -74,18 +76,23 @@ class RegressionTask(Task):
         guess: Scoring | None,
         index: int,
     ) -> Solution:
-        start = None
+        start, factor = None, -GUESSED_ETA / self._epsilon(index)
         if guess:
-            factor = -GUESSED_ETA / self.epsilon
-            start = np.append(factor * guess.weights[0], GUESSED_ETA), factor * guess.intercept[0]
-        return as_predictor(solve(problem, settings, start), self.epsilon)
+            weights = np.append(factor * guess.weights[index], GUESSED_ETA)
+            start = weights, factor * guess.intercept[index]
+        return as_predictor(solve(problem, settings, start), self._epsilon(index))
 
     def solve_on_columns(self, columns: Columns, settings: Settings) -> list[Solution]:
-        no_features = np.zeros((len(self.labels), 0))
-        bare = tube_problem(no_features, self.labels, self.costs, self.epsilon, self.alpha)
-        doubled = _TubeColumns(columns, bare.features[:, 0])
-        wide = WideProblem(doubled, bare.signs, bare.costs, self.alpha)
-        return [as_predictor(solve(wide, settings), self.epsilon)]
+        def solved(index: int, settings: Settings) -> Solution:
+            bare = self.problem(np.zeros((len(self.labels), 0)), index)
+            doubled = _TubeColumns(columns, bare.features[:, 0])
+            wide = WideProblem(doubled, bare.signs, bare.costs, self.alpha)
+            return as_predictor(solve(wide, settings), self._epsilon(index))
+
+        return self.solve_each(solved, columns.count, settings)
+
+    def _epsilon(self, index: int) -> float:
+        return float(self.epsilon[index % len(self.epsilon)])
 
 
 def target_units(targets: Array, weights: Array) -> tuple[float, float]:
@@ -98,26 +105,26 @@ def target_units(targets: Array, weights: Array) -> tuple[float, float]:
     return float(center), float(scale or 1.0)
 
 
-def suited_epsilon(sample: RegressionTask, model: Scoring, total_cost: float) -> float:
-    """Return the epsilon that suits a model's errors on a sample of the rows.
+def suited_epsilon(sample: RegressionTask, model: Scoring, total_cost: float) -> Array:
+    """Return each target's epsilon that suits a model's errors on a sample of the rows.
 
     The tube closes when epsilon is the mean cost of errors, ceiling and weights. Any less, and
     only the worst rows would decide the fit.
     """
-    errors = np.abs(model.apply(sample.X)[:, 0] - sample.labels)
-    overhead = errors.max() + sample.alpha * np.abs(model.weights).sum()
-    mean_cost = np.average(errors, weights=sample.costs) + overhead / total_cost
-    return max(LEAST_EPSILON, TUBE_FACTOR * float(mean_cost))
+    errors = np.abs(model.apply(sample.X).T - sample.targets)
+    overhead = errors.max(axis=1) + sample.alpha * np.abs(model.weights).sum(axis=1)
+    mean_cost = np.average(errors, axis=1, weights=sample.costs) + overhead / total_cost
+    return np.asarray(np.maximum(LEAST_EPSILON, TUBE_FACTOR * mean_cost))
 
 
 def piloted_epsilon(
     sample: RegressionTask, fit: Callable[[RegressionTask], Fit], total_cost: float
-) -> float:
+) -> Array:
     """Without a model to measure, fit the sample again until epsilon stops falling."""
-    sample = replace(sample, costs=sample.costs * (total_cost / sample.costs.sum()), epsilon=1.0)
+    sample = replace(sample, costs=sample.costs * (total_cost / sample.costs.sum()))
     for _ in range(PILOT_ROUNDS):
         epsilon = suited_epsilon(sample, fit(sample).model, total_cost)
-        if epsilon > 0.6 * sample.epsilon:
+        if np.all(epsilon > SETTLED * sample.epsilon):
             break
         sample = replace(sample, epsilon=epsilon)
     return epsilon

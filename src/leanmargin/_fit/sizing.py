@@ -143,11 +143,14 @@ class TargetSearch(SizeSearch):
     tolerance = 0.02
 
     def judge(self, size: int, scores: Array) -> Trial:
-        variance = self.shares @ (self.labels - self.shares @ self.labels) ** 2
-        squares = (scores[:, 0] - self.labels) ** 2 / max(variance, 1e-12)
+        targets = self.labels.reshape(scores.shape)
+        variances = self.shares @ (targets - self.shares @ targets) ** 2
+        each = (scores - targets) ** 2 / np.maximum(variances, 1e-12)
+        squares = each.mean(axis=1)
         unexplained = float(self.shares @ squares)
         error = np.sqrt(self.shares @ (squares - unexplained) ** 2 / self.effective_rows)
-        merit = -np.log(self.says @ squares + NEGLIGIBLE_ERROR) - ERROR_PRICE * size
+        price = ERROR_PRICE * size / scores.shape[1] ** 0.5
+        merit = -np.log(self.says @ each + NEGLIGIBLE_ERROR).mean() - price
         return Trial(size, scores, 1 - unexplained, error, merit)
 
 

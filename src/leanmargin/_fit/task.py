@@ -85,7 +85,7 @@ class Task:
             def progress(message: str) -> None:
                 settings.progress(f"class {index + 1} of {count}, {message}")
 
-            if not np.ptp(self.signs[index]):
+            if self.n_classes and not np.ptp(self.signs[index]):
                 return _constant(self.signs[index], n_columns)
             return solved(index, replace(settings, progress=progress))
 

@@ -151,3 +151,8 @@ def test_a_blas_that_cannot_be_seen_leaves_all_cores(limit, threads, monkeypatch
     monkeypatch.setenv("VECLIB_MAXIMUM_THREADS", limit)
     with blocks.shared_cores():
         assert blocks._cores.threads == threads
+
+
+def test_a_gamma_that_parts_all_rows_is_refused():
+    with pytest.raises(ValueError, match=r"gamma=1e\+40 no row is near another"):
+        MCMClassifier(gamma=1e40, n_vectors=4).fit(X, y)

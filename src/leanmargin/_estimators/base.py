@@ -24,6 +24,12 @@ from leanmargin._model.scoring import Affine, KernelSum, Scoring
 
 Class = TypeVar("Class", bound=type)
 
+_ROW_DETAILS = {
+    "slacks": "slacks",
+    "margin_duals": "margin_multipliers",
+    "ceiling_duals": "ceiling_multipliers",
+}
+
 
 @dataclass_transform(eq_default=False, kw_only_default=True, field_specifiers=(field,))
 def parameters(cls: Class) -> Class:
@@ -116,6 +122,8 @@ class SolverParameters:
     verbose: bool = False
     tol: float | None = None
     max_iter: int | None = None
+    h_weight: float = 1.0
+    row_details: bool = False
 
 
 @parameters
@@ -177,6 +185,12 @@ def record(estimator: BaseEstimator, outcome: Outcome, with_importances: bool = 
             found[name] = np.array([getattr(solution, name) for solution in solutions])
         found["n_iter"] = max(1, *(solution.steps for solution in solutions))
         found["converged"] = all(solution.status is Status.OPTIMAL for solution in solutions)
+    if getattr(estimator, "row_details", False) and training.merged:
+        distinct, shares = training.merged
+        for name, attribute in _ROW_DETAILS.items():
+            values = np.reshape([getattr(one, name) for one in solutions], (-1, len(task.labels)))
+            spread = np.stack([distinct.spread(problem) for problem in values])
+            found[attribute] = spread if name == "slacks" else spread * shares
     if fit.support is not None:
         found["support"] = training.positions[fit.support]
     if fit.size_curve is not None:

@@ -58,6 +58,10 @@ class MCMClassifier(SolverParameters, BaseClassifier):
         The relative gap to reach. None is 1e-6, or 1e-4 for "dynamics".
     max_iter : int or None, default=None
         The most steps in one run of the solver. None is the solver's own limit.
+    h_weight : float, default=1.0
+        The factor on h in the program's objective. It does not move learned vectors.
+    row_details : bool, default=False
+        Keep each training row's slack and multipliers. All rows must then fit in memory.
 
     Attributes
     ----------
@@ -91,6 +95,9 @@ class MCMClassifier(SolverParameters, BaseClassifier):
     h_, objective_, gap_ : ndarray of shape (P,)
         The largest margin, the objective, and a proven bound on its relative distance from the
         optimum. With learned vectors, that is the optimum for those vectors.
+    slacks_, margin_multipliers_, ceiling_multipliers_ : ndarray of shape (P, n_samples)
+        With `row_details`: the program's q, u and v, which are not saved. Equal rows share their
+        multipliers by weight. A regressor has two lines, for the points above and below a target.
     n_iter_ : int
         The solver's steps on the problem that took most.
     converged_ : bool

@@ -88,6 +88,8 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "degree": (_count, "a whole number from 1 up"),
     "coef0": (_number, "a finite number"),
     "tol": (lambda v: v is None or _positive(v), "None or a positive number"),
+    "h_weight": (_positive, "a positive number; use a small one to all but remove h"),
+    "row_details": (lambda v: isinstance(v, bool | np.bool_), "True or False"),
     "max_iter": (lambda v: v is None or _count(v), "None or a whole number from 1 up"),
 }
 
@@ -106,8 +108,9 @@ def recipe_of(estimator: BaseEstimator, **overrides: Any) -> Recipe:
     solver = given.get("solver", "auto"), given.get("tol"), given.get("max_iter")
     derived = {
         "regression": is_regressor(estimator),
+        "in_memory": bool(given.get("row_details")),
         "seed": int(check_random_state(given.get("random_state", 0)).randint(2**31 - 1)),
-        "settings": Settings(*solver, progress),
+        "settings": Settings(*solver, progress, given.get("h_weight", 1.0)),
     }
     named = {field.name: given[field.name] for field in fields(Recipe) if field.name in given}
     return Recipe(**named | derived | overrides)

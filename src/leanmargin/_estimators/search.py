@@ -130,7 +130,7 @@ class MCMClassifierCV(MCMClassifier):
         X, X_test = seen.X[:, columns], unseen.X[:, columns]
         weights = {} if unseen.weights is None else {"sample_weight": unseen.weights}
         base = self._classifier(gamma=gamma)
-        if np.ndim(self.membership):
+        if np.iterable(self.membership) and not isinstance(self.membership, str):
             shares = per_row(self.membership, "membership", rows.n_rows, most=1)
             base.set_params(membership=shares[train])
         recipe, scorer, results = recipe_of(base), check_scoring(base, self.scoring), []

@@ -63,7 +63,7 @@ class MCMFeatureSelector(CostParameters, SelectorMixin, BaseEstimator):
         rows = read_rows(self, recipe, X, y, sample_weight)
         fit = run(rows, recipe, partial(select, self.max_features), unit_variances).fit
         diagnostics.warn_if_unconverged(fit)
-        strengths = np.abs(fit.model.weights).sum(axis=0)
+        strengths = np.abs(fit.scoring.weights).sum(axis=0)
         self.alpha_ = fit.chosen["alpha"]
         self.feature_importances_ = strengths / (strengths.sum() or 1.0)
         return self

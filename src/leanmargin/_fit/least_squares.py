@@ -6,7 +6,7 @@ from sklearn.linear_model import Ridge
 from leanmargin._data.arrays import Array, Matrix, dense
 from leanmargin._fit.placement import sample_rows
 from leanmargin._fit.recipe import MAX_VECTORS, Recipe
-from leanmargin._fit.task import Fit, Task
+from leanmargin._fit.task import Fit, Task, check_vector_values
 from leanmargin._fit.training import Training
 from leanmargin._model.kernels import Kernel
 from leanmargin._model.scoring import Affine, KernelSum
@@ -30,6 +30,7 @@ def least_squares(training: Training, recipe: Recipe) -> Fit:
             f"{n_rows:,} rows by {count:,} vectors is more than the {MAX_VALUES:,} values that "
             f"least squares holds. Set n_vectors to {most} or fewer."
         )
+    check_vector_values(count, task.X.shape[1])
     support = np.arange(n_rows) if count == n_rows else _pick(task, kernel, count, recipe.rng())
     vectors = task.X[support]
     model = _ridge(task, kernel(task.X, vectors))

@@ -85,9 +85,12 @@ def regress(training: Training, recipe: Recipe) -> Fit:
     else:
         epsilon = _piloted(training, recipe)
     fit = _solve(training.changed(epsilon=epsilon), recipe, placement)
-    weights, intercept = scale[:, None] * fit.model.weights, scale * fit.model.intercept + center
+    weights, intercept = (
+        scale[:, None] * fit.scoring.weights,
+        scale * fit.scoring.intercept + center,
+    )
     used = epsilon * scale if len(scale) > 1 else float(epsilon[0] * scale[0])
-    model = replace(fit.model, weights=weights, intercept=intercept)
+    model = replace(fit.scoring, weights=weights, intercept=intercept)
     return replace(fit, model=model, chosen={"epsilon": used})
 
 
@@ -177,7 +180,7 @@ def _flatters(task: Task, n_numbers: int) -> bool:
 def _for_calibration(fit: Fit, training: Training, recipe: Recipe) -> Fit:
     """Add which program was solved, whether its intercept may move, and held-out scores."""
     task, balance = training.sample, training.balance
-    if training.kernel is None and _flatters(task, int(fit.model.weights.any(axis=0).sum())):
+    if training.kernel is None and _flatters(task, int(fit.scoring.weights.any(axis=0).sum())):
         fit = replace(fit, held_out=_held_out_linear(training, recipe))
     even = np.ones((task.n_classes, 2) if isinstance(task, MultilabelTask) else task.n_classes)
     chosen = {"alpha": task.alpha, "balance": even if balance is None else balance}
@@ -187,7 +190,8 @@ def _for_calibration(fit: Fit, training: Training, recipe: Recipe) -> Fit:
 
 
 def _held_out_linear(training: Training, recipe: Recipe) -> tuple[Array, Array] | None:
-    task, rough = training.sample, replace(recipe, settings=Settings(tol=ROUGH_GAP))
+    task = training.sample
+    rough = replace(recipe, settings=Settings(tol=ROUGH_GAP, h_weight=recipe.settings.h_weight))
     folds, count = calibration_folds(task, recipe.rng())
     if not count or np.isinf(recipe.C):
         return None

@@ -40,7 +40,7 @@ def remedy(recipe: Recipe, X: Any = None, y: Any = None) -> str:
     """Return the change that would let a fit read rows in passes, if it needs one."""
     linear = recipe.kernel == "linear"
     if recipe.in_memory:
-        return "Use MCMClassifier or MCMRegressor"
+        return "Use MCMClassifier or MCMRegressor, without row_details"
     if recipe.kernel == "precomputed":
         return 'Use kernel="rbf"'
     if recipe.n_vectors is None and not linear:

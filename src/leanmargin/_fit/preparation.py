@@ -30,6 +30,7 @@ Inputs = Callable[[Training], Sequence[Stage]]
 """Sees the rows as they were given, and returns the stages to put them through."""
 
 MAX_KERNEL_COLUMNS = 2**21  # twice what HashingVectorizer makes: 16 MB a vector
+FARTHEST_ROWS = 1e7  # in kernel widths: beyond it, a squared gradient overflows float32
 _SCHEMES: dict[type[Task], Callable[..., Array]] = {
     Task: class_membership,
     MultilabelTask: label_membership,
@@ -68,6 +69,7 @@ def prepare(rows: Rows, recipe: Recipe, inputs: Inputs | None = None) -> Trainin
         training = replace(
             training,
             whole=whole,
+            merged=None,
             totals=totals,
             positions=positions[training.positions],
             membership=None if counted is None else np.sign(counted),
@@ -127,7 +129,10 @@ def _merged(rows: Block, recipe: Recipe) -> tuple[Training, DistinctRows]:
     counts, costs = distinct.add_up(weights), distinct.add_up(weights * membership) * factors
     task = kind(X, labels, len(classes), counts * factors, costs, 0.0, distinct.groups)
     totals = np.bincount(labels, task.weights) if kind is Task else np.zeros(0)
-    return Training(task, None, classes, counts, totals, distinct.first, membership), distinct
+    own = weights * membership
+    merged = distinct, own / np.where(own, distinct.spread(distinct.add_up(own)), 1)
+    training = Training(task, None, classes, counts, totals, distinct.first, membership, merged)
+    return training, distinct
 
 
 def _indicators(y: Array, recipe: Recipe) -> Array:
@@ -159,6 +164,11 @@ def _with_kernel(training: Training, recipe: Recipe, given: Matrix) -> Training:
     variances, gamma = column_moments(training.sample.X, training.counts)[1], recipe.gamma
     if isinstance(gamma, str):
         gamma = gamma_from_variances(variances, recipe.kernel)
+    elif recipe.places_vectors and gamma * variances.sum() > FARTHEST_ROWS**2:
+        raise ValueError(
+            f"With gamma={gamma:g} no row is near another, so vectors cannot be placed. Lower it, "
+            "or standardise X."
+        )
     widths = np.full(len(variances), float(gamma))
     kernel = make_kernel(recipe.kernel, widths, recipe.degree, recipe.coef0)
     return replace(training, kernel=kernel, variances=variances)

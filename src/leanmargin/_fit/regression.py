@@ -89,7 +89,7 @@ class RegressionTask(Task):
             wide = WideProblem(doubled, bare.signs, bare.costs, self.alpha)
             return as_predictor(solve(wide, settings), self._epsilon(index))
 
-        return self.solve_each(solved, columns.count, settings)
+        return self.solve_each(solved, settings)
 
     def _epsilon(self, index: int) -> float:
         return float(self.epsilon[index % len(self.epsilon)])
@@ -123,7 +123,7 @@ def piloted_epsilon(
     """Without a model to measure, fit the sample again until epsilon stops falling."""
     sample = replace(sample, costs=sample.costs * (total_cost / sample.costs.sum()))
     for _ in range(PILOT_ROUNDS):
-        epsilon = suited_epsilon(sample, fit(sample).model, total_cost)
+        epsilon = suited_epsilon(sample, fit(sample).scoring, total_cost)
         if np.all(epsilon > SETTLED * sample.epsilon):
             break
         sample = replace(sample, epsilon=epsilon)
@@ -140,6 +140,10 @@ class _TubeColumns:
     @property
     def count(self) -> int:
         return self.columns.count + 1
+
+    @property
+    def rank(self) -> int:
+        return self.columns.rank + 1
 
     def take(self, which: Array) -> Array:
         values = np.empty((len(self.heights), len(which)))

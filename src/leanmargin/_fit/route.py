@@ -47,8 +47,10 @@ def conclude(training: Training, fit: Fit) -> Outcome:
         output = Output.LABELS if isinstance(task, MultilabelTask) else Output.CLASS
         head = Head(output, training.classes, slopes=calibration.slopes)
         scales, offsets = calibration.scales, calibration.offsets
-        intercept = scales * fit.model.intercept + offsets + _tie_breaks(task)
-        model = replace(fit.model, weights=scales[:, None] * fit.model.weights, intercept=intercept)
+        intercept = scales * fit.scoring.intercept + offsets + _tie_breaks(task)
+        model = replace(
+            fit.scoring, weights=scales[:, None] * fit.scoring.weights, intercept=intercept
+        )
         fit = replace(fit, model=model, chosen=fit.chosen | {"scale": scales, "offset": offsets})
     return Outcome(Predictor((*training.stages, fit.model), head), training, fit)
 

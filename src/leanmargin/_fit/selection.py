@@ -47,17 +47,17 @@ def select(most: int | None, training: Training, recipe: Recipe) -> Fit:
     for alpha in alphas:
         training = training.changed(alpha=alpha)
         fit = Fit.linear(training.solve_all(recipe.settings))
-        if fit.model.weights.any():
+        if fit.scoring.weights.any():
             break
-    weights = fit.model.weights
+    weights = fit.scoring.weights
     while most and (used := np.count_nonzero(strengths := np.abs(weights).sum(axis=0))) > most:
         kept = np.sort(np.argsort(-strengths, kind="stable")[: max(most, int(KEPT_SHARE * used))])
         fit = Fit.linear(training.through(_Kept(kept)).solve_all(recipe.settings))
         # Columns that are useful only together may all lose their weight; the ranking then stands.
-        found = fit.model.weights if fit.model.weights.any() else weights[:, kept]
+        found = fit.scoring.weights if fit.scoring.weights.any() else weights[:, kept]
         weights = np.zeros_like(weights)
         weights[:, kept] = found
-    return replace(fit, model=replace(fit.model, weights=weights), chosen={"alpha": alpha})
+    return replace(fit, model=replace(fit.scoring, weights=weights), chosen={"alpha": alpha})
 
 
 def _halvings(training: Training) -> list[float]:

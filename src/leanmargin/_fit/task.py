@@ -9,14 +9,16 @@ import numpy as np
 
 from leanmargin._data.arrays import Array, Matrix, dense
 from leanmargin._data.blocks import in_parallel
-from leanmargin._lp import Settings, Solution, Status, solve
+from leanmargin._lp import Settings, Solution, solve
 from leanmargin._lp.columns import Columns, WideProblem
 from leanmargin._lp.problem import Problem
 from leanmargin._lp.streamed import StreamedProblem
 from leanmargin._model.kernels import Kernel
+from leanmargin._model.predictor import Stage
 from leanmargin._model.scoring import Affine, KernelSum, Scoring
 
 MAX_CLASSES = 1000  # more are an identifier or a quantity, mistaken for a label
+MAX_VECTOR_VALUES = 2**28  # two gigabytes, since vectors are dense even where X is sparse
 
 
 @dataclass(frozen=True)
@@ -74,19 +76,17 @@ class Task:
         )
 
     def solve_each(
-        self, solved: Callable[[int, Settings], Solution], n_columns: int, settings: Settings
+        self, solved: Callable[[int, Settings], Solution], settings: Settings
     ) -> list[Solution]:
         """Call `solved` for each problem, with progress that says which one it is."""
         count = len(self.targets)
-        if count == 1 and (not self.n_classes or np.ptp(self.signs)):
+        if count == 1:
             return [solved(0, settings)]
 
         def numbered(index: int) -> Solution:
             def progress(message: str) -> None:
                 settings.progress(f"class {index + 1} of {count}, {message}")
 
-            if self.n_classes and not np.ptp(self.signs[index]):
-                return _constant(self.signs[index], n_columns)
             return solved(index, replace(settings, progress=progress))
 
         # On few rows the time goes to the interpreter, which threads would only fight over.
@@ -108,7 +108,7 @@ class Task:
         def solved(index: int, settings: Settings) -> Solution:
             return self.solve_one(self.problem(features, index), settings, guess, index)
 
-        return self.solve_each(solved, features.shape[1], settings)
+        return self.solve_each(solved, settings)
 
     def solve_one(
         self,
@@ -127,7 +127,7 @@ class Task:
         def solved(index: int, settings: Settings) -> Solution:
             return solve(WideProblem(columns, self.signs[index], self.costs, self.alpha), settings)
 
-        return self.solve_each(solved, columns.count, settings)
+        return self.solve_each(solved, settings)
 
 
 @dataclass(frozen=True)
@@ -157,10 +157,13 @@ def check_class_count(count: int) -> None:
         )
 
 
-def _constant(signs: Array, n_columns: int) -> Solution:
-    """A label that every row has, or none has, reaches the least objective without weights."""
-    zeros = np.zeros(len(signs))
-    return Solution(np.zeros(n_columns), signs[0], 1.0, zeros, zeros, 1.0, 1.0, Status.OPTIMAL, 0)
+def check_vector_values(count: int, n_columns: int) -> None:
+    if count * n_columns > MAX_VECTOR_VALUES:
+        raise ValueError(
+            f"{count:,} vectors of {n_columns:,} columns are more than the {MAX_VECTOR_VALUES:,} "
+            f"values that a model holds. Set n_vectors to {MAX_VECTOR_VALUES // n_columns} or "
+            'fewer, or use kernel="linear".'
+        )
 
 
 @dataclass(frozen=True)
@@ -175,13 +178,19 @@ class Fit:
         offset: When calibration may move the intercept.
     """
 
-    model: Scoring
+    model: Stage
     solutions: list[Solution]
     support: Array | None = None
     size_curve: dict[str, Array] | None = None
     held_out: tuple[Array, Array] | None = None
     chosen: dict[str, Any] = field(default_factory=dict)
     offset: Literal["never", "if it helps", "always"] = "never"
+
+    @property
+    def scoring(self) -> Scoring:
+        """The model of a signed form, which has weights and an intercept."""
+        assert isinstance(self.model, Affine | KernelSum)
+        return self.model
 
     @classmethod
     def linear(cls, solutions: list[Solution]) -> "Fit":
@@ -194,7 +203,8 @@ class Fit:
         cls, solutions: list[Solution], kernel: Kernel, vectors: Matrix, rows: Array | None
     ) -> "Fit":
         """Keep only the vectors that some problem gives a weight."""
-        full = cls.linear(solutions).model
+        full = cls.linear(solutions).scoring
         used = np.flatnonzero(full.weights.any(axis=0))
+        check_vector_values(len(used), vectors.shape[1])
         model = KernelSum(full.weights[:, used], full.intercept, kernel, dense(vectors[used]))
         return cls(model, solutions, None if rows is None else rows[used])

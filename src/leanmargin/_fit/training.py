@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from leanmargin._data.arrays import Array, Matrix, dense
+from leanmargin._data.distinct import DistinctRows
 from leanmargin._data.sources import Block, Whole
 from leanmargin._fit.task import Task
 from leanmargin._lp import Settings, Solution
@@ -31,6 +32,7 @@ class Training:
         totals: Each class's weight in the table.
         positions: Where each of the sample's rows stands in the table.
         membership: One for each row of the table, unless that is on a cluster.
+        merged: How the table's rows became the sample's, and each one's share of the cost there.
         stages: What the table's rows have been put through.
         kernel: The kernel to start from. None for a linear model.
         variances: Of the columns that the kernel reads.
@@ -44,6 +46,7 @@ class Training:
     totals: Array
     positions: Array
     membership: Array | None
+    merged: tuple[DistinctRows, Array] | None = None
     stages: tuple[Stage, ...] = ()
     kernel: Kernel | None = None
     variances: Array | None = None
@@ -96,7 +99,7 @@ class Training:
             problem = StreamedProblem(whole.rows, build, n_columns, task.alpha)
             return task.solve_one(problem, settings, estimate, index)
 
-        return task.solve_each(solved, n_columns, settings)
+        return task.solve_each(solved, settings)
 
     def _mapped(self, column: str, convert: Callable[[Matrix], Matrix]) -> Self:
         whole = self.whole and self.whole.then(partial(_converted, column, convert))

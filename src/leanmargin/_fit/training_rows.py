@@ -1,6 +1,7 @@
 """The papers' form: every training row is a candidate vector, and the program picks."""
 
 from dataclasses import dataclass
+from math import comb
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from leanmargin._data.arrays import Array, Matrix
 from leanmargin._data.blocks import sum_blocks
 from leanmargin._fit.task import Fit, Task
 from leanmargin._lp import Settings
-from leanmargin._model.kernels import Kernel, Radial
+from leanmargin._model.kernels import Kernel, Polynomial, Radial
 
 MAX_ROWS = 100_000
 """Each round of pricing computes up to M x M kernel values, though it stores few of them."""
@@ -26,6 +27,14 @@ class KernelColumns:
     @property
     def count(self) -> int:
         return int(self.X.shape[0])
+
+    @property
+    def rank(self) -> int:
+        """A polynomial kernel's columns are sums of monomials."""
+        if not isinstance(self.kernel, Polynomial):
+            return self.count + 1
+        n, degree = self.X.shape[1], self.kernel.degree
+        return comb(n + degree, degree) if self.kernel.coef0 else comb(n + degree - 1, degree) + 1
 
     def take(self, which: Array) -> Array:
         return self.kernel(self.X, self.X[which]) if len(which) else np.zeros((self.count, 0))

@@ -110,7 +110,7 @@ def whole_basis(wide: WideProblem, settings: Settings) -> Array:
 
     Without an L1 term only the span counts. The check of their program proves them independent.
     """
-    rank = getattr(wide.columns, "rank", wide.n_columns + 1)
+    rank = wide.columns.rank
     if wide.alpha or rank > min(len(wide.signs), MAX_FACTORED_COLUMNS):
         return np.zeros(0, dtype=np.intp)
     which = _spanning_columns(wide, settings)

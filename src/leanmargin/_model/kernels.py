@@ -14,6 +14,8 @@ from leanmargin._data.blocks import stack_blocks, sum_blocks, transposed_product
 
 KernelFunction = Callable[[Matrix, Matrix], Array]
 
+LONGEST_EXPANDED = 1e5  # a squared length, in widths: up to here a kernel value keeps ten digits
+
 
 @dataclass(frozen=True)
 class Kernel(ABC):
@@ -49,7 +51,7 @@ class Gaussian(Radial):
 
     def against(self, vectors: Matrix) -> Callable[[Matrix], Array]:
         # Expanding the square cancels digits far from the origin, so move the origin if it is far.
-        origin = None
+        origin, given_vectors = None, vectors
         if not sparse.issparse(vectors) and len(vectors):
             mean = dense(vectors).mean(axis=0)
             if self.gamma @ mean**2 > 1e3:
@@ -60,11 +62,19 @@ class Gaussian(Radial):
         lengths = _squares(vectors) @ self.gamma
 
         def values(rows: Matrix) -> Array:
+            given_rows = rows
             if origin is not None:
                 rows = dense(rows) - origin
             exponent = dense(rows @ doubled)
             exponent -= lengths
-            exponent -= (_squares(rows) @ self.gamma)[:, None]
+            own_lengths = _squares(rows) @ self.gamma
+            exponent -= own_lengths[:, None]
+            if lengths.max(initial=0) > LONGEST_EXPANDED:
+                # The expansion has lost too many digits to tell a near pair's distance.
+                doubts = 1e-12 * (own_lengths[:, None] + lengths)
+                near = np.nonzero((exponent + doubts > -230) & (lengths > LONGEST_EXPANDED))
+                apart = dense(given_rows[near[0]]) - dense(given_vectors[near[1]])
+                exponent[near] = -(_squares(apart) @ self.gamma)
             # Subnormal results would slow every later product.
             np.clip(exponent, -230, 0, out=exponent)
             return np.exp(exponent, out=exponent)

@@ -49,7 +49,7 @@ ESTIMATORS: tuple[type, ...] = (
 )
 """Stored as their parameters and every attribute that ends in an underscore, except these:"""
 
-ROW_ATTRIBUTES = ("membership_",)
+ROW_ATTRIBUTES = ("membership_", "slacks_", "margin_multipliers_", "ceiling_multipliers_")
 """They describe the training rows."""
 
 

@@ -232,3 +232,20 @@ def test_an_unsupported_step_is_named_with_the_way_round(step, tmp_path):
     for refuse in (to_onnx, lambda model: save(model, tmp_path / "model.json")):
         with pytest.raises(TypeError, match=f"{type(step).__name__}.* Apply"):
             refuse(model)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.filterwarnings("ignore:A column-vector")
+def test_several_targets(kernel, count, tmp_path):
+    targets, table = np.column_stack([SCORE, 100 * SCORE**2])[:, :count], TABLE[NUMBERS]
+    inner = make_pipeline(StandardScaler(), MCMRegressor(kernel, n_vectors=3))
+    model = TransformedTargetRegressor(inner, transformer=RobustScaler()).fit(table, targets)
+    save(model, tmp_path / "model.json")
+    loaded, wanted = load(tmp_path / "model.json"), model.predict(table)
+    np.testing.assert_array_equal(loaded.predict(table), wanted, strict=True)
+    formula = [row["prediction"] for row in evaluate(to_formula(loaded), table.to_dict("records"))]
+    source = to_c(loaded) + "#define model_predict(x) 0\n"  # the host calls it for one value
+    in_c = Host(source, "float32").scores(table.to_numpy(), count)
+    for found in formula, run_onnx(to_onnx(loaded), table.to_numpy())[0], in_c:
+        np.testing.assert_allclose(np.reshape(found, wanted.shape), wanted, rtol=1e-3, atol=1e-3)

@@ -115,6 +115,23 @@ def test_a_files_own_signs_come_before_the_training_tables(read_after):
     assert later.iloc[0].tolist() == ["2024-01-31", 4.5, 0.5]
 
 
+def test_thousands_commas_are_assumed_only_if_training_had_them(read_after):
+    later = 'a,b\n"1,234",x\n'
+    assert read_after('a,b\n"1,234.5",x\n', later)["a"].tolist() == [1234]
+    with pytest.raises(ValueError, match="--decimal"):
+        read_after("a,b\n0.5,x\n", later)
+
+
+def test_utf8_that_looks_untidy_is_still_utf8(read):
+    assert read("|a|b|c\n" + "1| Süd |$4|09:19 PM\n" * 40)["a"].iloc[0] == "Süd"
+
+
+@pytest.mark.parametrize("facts", [[], {"decimal": {"": "x"}}, {"years": {"a": 5}}, {"missing": 1}])
+def test_a_damaged_memory_is_named(facts):
+    with pytest.raises(ValueError, match="damaged"):
+        Hints(remembered=facts)
+
+
 def test_a_short_year_is_refused_if_training_spanned_centuries(read_after):
     with pytest.raises(ValueError, match="more than one century"):
         read_after("day,a\n1850-01-31,1\n2020-01-31,2\n", "day,a\n1/31/55,1\n")

@@ -15,7 +15,7 @@ from leanmargin.tables._reading import numerals
 from leanmargin.tables._reading.dates import WrittenDate, split_date
 
 FEW_LABELS = 20  # among so few values, 1.1 beside 1.10 is more likely a label than a measurement
-_PADDED_OR_LONG = re.compile(r"^ *(0\d+|\d{16,}) *$", re.MULTILINE)
+_CODE = re.compile(r"^ *(0\d+|\d{16,}|\d+E\d+) *$", re.MULTILINE)
 
 
 class WrittenColumn:
@@ -66,7 +66,7 @@ class WrittenColumn:
         distinct = {cell.strip() for cell in set(self.cells)} - MISSING
         if len(distinct) <= FEW_LABELS and len(set(values[~np.isnan(values)])) < len(distinct):
             return True
-        return "." not in text and bool(_PADDED_OR_LONG.search(text))
+        return "." not in text and bool(_CODE.search(text))
 
     @property
     def shown_marks(self) -> set[str]:

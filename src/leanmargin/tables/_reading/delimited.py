@@ -6,6 +6,7 @@ import glob
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
@@ -44,7 +45,8 @@ def find_encoding(stream: BinaryIO) -> str:
             return encoding
     if b"\0" not in sample:  # in UTF-16 a line ends between two bytes of one character
         sample += stream.readline(SAMPLE_BYTES)
-        if sample.isascii():
+        with suppress(UnicodeDecodeError):  # other encodings hardly ever make valid UTF-8
+            codecs.getincrementaldecoder("utf-8")().decode(sample, len(sample) < SAMPLE_BYTES)
             return "utf_8"
     matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=0.5)
     wide = "utf_16_be" if sample[::2].count(0) > sample[1::2].count(0) else "utf_16_le"

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+_LISTS = ("missing", "header", "doubts")
+
 
 @dataclass(frozen=True)
 class Hints:
@@ -24,3 +26,19 @@ class Hints:
     sheet: str | None = None
     missing: Sequence[str] = ()
     remembered: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        facts = self.remembered
+        try:
+            is_sound = (
+                {*facts.get("decimal", {}).values()} <= {".", ","}
+                and {*facts.get("day_first", {}).values()} <= {True, False}
+                and all(
+                    [*map(type, span)] == [int, int] for span in facts.get("years", {}).values()
+                )
+                and {type(word) for key in _LISTS for word in facts.get(key, ())} <= {str}
+            )
+        except (AttributeError, TypeError):
+            is_sound = False
+        if not is_sound:
+            raise ValueError("The model file's `reading` is damaged. Train the model again.")

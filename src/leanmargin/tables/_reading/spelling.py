@@ -68,6 +68,8 @@ class Spelling:
         self._semicolons, self._survey = semicolons, survey
         self._decimal = _Habit(hints.decimal, remembered.get("decimal", {}))
         self._day_first = _Habit(hints.day_first, remembered.get("day_first", {}))
+        self._doubts: set[str] = set()  # signs that the decimal mark may be no point
+        self._known_doubts = set(remembered.get("doubts", ()))
         self._known_years = remembered.get("years", {})
         self._years: dict[str, set[str]] = {}
         self._spans: dict[str, tuple[int, int]] = {}
@@ -78,6 +80,7 @@ class Spelling:
         years = {name: self._span(name) for name in self._years}
         return {
             "decimal": self._decimal.settled(),
+            "doubts": sorted(self._doubts),
             "day_first": self._day_first.settled(),
             "years": {name_key(name): list(span) for name, span in years.items()},
         }
@@ -145,13 +148,18 @@ class Spelling:
         if not example:
             return "."
         mark = self._decimal.evident(name)
-        is_doubtful = "," in example or self._semicolons
-        if mark is None and (mark := self._decimal.recalled(name)) and (is_doubtful or mark == ","):
+        signs = {",": "," in example, ";": self._semicolons, "€": example.endswith("€")}
+        doubts = {sign for sign, is_shown in signs.items() if is_shown}
+        self._doubts |= doubts
+        recalled = self._decimal.recalled(name)
+        if recalled == "." and not doubts <= self._known_doubts:
+            recalled = None  # this file may come from another country than the training table
+        if mark is None and (mark := recalled) and (doubts or mark == ","):
             note(
                 f"In column {name!r}, read {example!r} as {tidy(numerals.to_number(example, mark))}"
                 f", as training would have. If that is wrong, use --decimal."
             )
-        if mark is None and is_doubtful:
+        if mark is None and doubts:
             raise ValueError(
                 f"In column {name!r}, {example!r} could have decimals or thousands. "
                 f"Name the decimal mark: --decimal point or --decimal comma."

@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench lint check-install
+.PHONY: demo test test-chips bench lint check-install check-lowest
 
 demo: .venv/installed
 	$(BIN)/leanmargin demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n 2 -rs --durations=8
+
+# Every form and precision on every emulated chip. `make test` runs a sample of them.
+test-chips: .venv/installed-dev
+	ALL_CHIPS=1 $(BIN)/pytest -q -n 2 $$(grep -rl "toolchain" tests --include="test_*.py")
 
 # The peers that benchmarks/ measures against.
 bench: .venv/installed-bench
@@ -20,6 +24,10 @@ lint: .venv/installed-dev
 # A wheel and an install from a git URL must each run the demo outside the checkout.
 check-install:
 	PYTHON=$(PYTHON) bash .ci/check-install
+
+# The commands must work on the oldest versions that pyproject.toml allows.
+check-lowest:
+	PYTHON=$(PYTHON) bash .ci/check-lowest
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

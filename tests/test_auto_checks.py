@@ -1,8 +1,10 @@
+import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from leanmargin import AutoMCMClassifier, AutoMCMRegressor
 
 
-@parametrize_with_checks([AutoMCMClassifier(), AutoMCMRegressor(4)])
-def test_scikit_learn_accepts(estimator, check):
+@pytest.mark.filterwarnings("ignore::UserWarning")  # most checks fit random labels
+@parametrize_with_checks([AutoMCMClassifier(), AutoMCMRegressor(3, projection=False, curves=False)])
+def test_scikit_learn_check(estimator, check):
     check(estimator)

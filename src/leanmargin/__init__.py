@@ -1,5 +1,8 @@
 """The Minimal Complexity Machine: an SVM's accuracy in a handful of vectors."""
 
+from importlib import import_module
+from types import ModuleType
+
 from leanmargin._estimators.auto import AutoMCMClassifier, AutoMCMRegressor
 from leanmargin._estimators.classifier import MCMClassifier
 from leanmargin._estimators.forecaster import MCMForecaster
@@ -27,3 +30,10 @@ __all__ = [
     "load",
     "save",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Load a subpackage on first use, so that importing needs no plotting package."""
+    if name in ("dynamics", "export", "plots", "storage", "streams", "tables"):
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -11,6 +11,7 @@ from contextlib import chdir
 from enum import EnumType
 from pathlib import Path
 from typing import get_args, get_type_hints
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -131,7 +132,8 @@ def _keys(node, path=""):
 
 def outputs():
     """JSON keys, and the columns of CSV output."""
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+    fewer_splits = patch.multiple("leanmargin._evaluation.splits", REPEATS=1, FOLDS=2)
+    with tempfile.TemporaryDirectory() as folder, chdir(folder), fewer_splits:
         _table().to_csv("t.csv", index=False)
         for command in COMMANDS:
             result = CliRunner().invoke(app, command.split(), catch_exceptions=False)

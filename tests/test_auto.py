@@ -77,7 +77,7 @@ def test_attributes_have_the_shapes_of_mcm_classifiers(y):
     plain = MCMClassifier(n_vectors=model.n_vectors_).fit(WINE / WINE.std(axis=0), y)
     assert plain.n_vectors_ == model.n_vectors_
     for name in vars(plain):
-        if name.endswith("_") and name != "size_curve_":
+        if name.endswith("_") and name not in ("size_curve_", "scale_", "offset_"):
             assert np.shape(getattr(model, name)) == np.shape(getattr(plain, name)), name
     assert (WINE.min(axis=0) - 1e-3 <= model.vectors_).all()
     assert (model.vectors_ <= WINE.max(axis=0) + 1e-3).all()

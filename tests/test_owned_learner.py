@@ -29,7 +29,11 @@ def assert_gradients_match(holder, loss, gradients):
         direction = rng.normal(size=start[index].shape).astype(np.float32)
         losses = []
         for step in (2e-3, -2e-3):
-            holder.parameters = [p + step * direction * (i == index) for i, p in enumerate(start)]
+            holder.parameters = [
+                *start[:index],
+                start[index] + step * direction,
+                *start[index + 1 :],
+            ]
             losses.append(loss())
         slope = gradient.ravel() @ direction.ravel()
         assert (losses[0] - losses[1]) / 4e-3 == pytest.approx(slope, rel=0.02, abs=0.05)

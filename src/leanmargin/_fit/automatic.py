@@ -126,7 +126,12 @@ def _owned(
             arena.rows[arena.held],
             scores[:, 1:] - scores[:, :1] if n_scores == 1 else scores,
         ),
-        chosen={"noise": chosen.form.noise, "alpha": owned_program.ALPHA},
+        chosen={
+            "noise": chosen.form.noise,
+            "alpha": owned_program.ALPHA,
+            "multi_class": "joint",
+            "balance": owned_program.balance(training.sample),
+        },
     )
     head = Head(Output.CLASS, training.classes, slopes=slopes)
     return Outcome(Predictor((*training.stages, mixture), head), training, fit)

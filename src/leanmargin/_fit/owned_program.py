@@ -11,6 +11,7 @@ from leanmargin._data.arrays import Array, Matrix, dense
 from leanmargin._data.blocks import in_parallel, row_blocks
 from leanmargin._data.sources import Block
 from leanmargin._fit.calibration import calibrate
+from leanmargin._fit.task import Task
 from leanmargin._fit.training import Training
 from leanmargin._lp import Settings, Solution
 from leanmargin._lp.joint import JointProblem, Owned, solve_joint
@@ -53,9 +54,7 @@ def solved(training: Training, mixture: Mixture, settings: Settings) -> tuple[Mi
     class then brings its mean probability back to what the mixture gave.
     """
     task, owners = training.sample, mixture.owners
-    totals = np.bincount(task.labels, task.costs)
-    factors = totals.mean() / np.where(totals, totals, totals.mean())
-    cost = min(1.0, TOTAL_COST / totals.sum())
+    factors, cost = balance(task), min(1.0, TOTAL_COST / task.costs.sum())
     read = partial(_program_rows, Shares(shifted(mixture, np.log(factors))), cost * factors)
     problem = JointProblem(training.counted, Owned(owners), ALPHA).mapped(read)
     solution = solve_joint(problem, settings)
@@ -67,6 +66,12 @@ def solved(training: Training, mixture: Mixture, settings: Settings) -> tuple[Mi
     result = Mixture(mixture.vectors[kept], log_weights, owners[kept], mixture.gamma)
     some = slice(None, None, 1 + len(task.labels) // MATCHING_ROWS)
     return _matched(result, mixture, task.X[some], task.weights[some]), solution
+
+
+def balance(task: Task) -> Array:
+    """Return the factor on each class's costs that gives all the same total."""
+    totals = np.bincount(task.labels, task.costs)
+    return np.asarray(totals.mean() / np.where(totals, totals, totals.mean()))
 
 
 def calibrated(

@@ -1,7 +1,7 @@
 """The estimators that take raw columns and choose their own form."""
 
 from dataclasses import field, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +23,7 @@ from leanmargin._estimators.base import (
 )
 from leanmargin._estimators.inputs import recipe_of
 from leanmargin._fit.automatic import fit_automatically
+from leanmargin._fit.budget import Budget, fit_automatically_within
 from leanmargin._fit.clock import Clock
 from leanmargin._fit.guard import Known, fit_guard
 from leanmargin._fit.preparation import prepare
@@ -32,6 +33,8 @@ from leanmargin._fit.training import Training
 from leanmargin._model.deployment import Deployment
 from leanmargin._model.encoding import Encoding
 from leanmargin._model.predictor import Predictor
+
+Auto = TypeVar("Auto", bound="BaseAuto")
 
 
 @parameters
@@ -56,24 +59,9 @@ class BaseAuto(Predicting):
         groups: ArrayLike | None = None,
     ) -> Self:
         """Choose a form and fit it. Rows that share a value of `groups` are held out together."""
-        recipe, wishes = recipe_of(self, allow_nan=True), wishes_of(self)
-        clock = Clock(self.max_time, recipe.settings.progress)
-        rows, encoding = raw_rows(self, recipe, X, y, sample_weight, groups)
-        given: list[Training] = []
-
-        def inputs(training: Training) -> list[Encoding]:
-            given.append(training)
-            return input_stages(encoding, training)
-
-        with shared_cores():
-            training = prepare(rows, recipe, inputs)
-            outcome = fit_automatically(training, recipe, wishes, clock)
-            predictor = self._guarded(outcome.predictor, training)
-            self.predictor_ = replace(predictor, deployment=Deployment(self.chip))
-            record(self, outcome, with_importances=False)
-            describe(self, given[0].sample)
-        diagnostics.warn_if_unconverged(outcome.fit)
-        return self
+        is_limited = self.max_bytes is not None or self.max_ram is not None
+        budget = Budget(self.max_bytes, self.max_ram, self.chip) if is_limited else None
+        return fit_auto(self, budget, X, y, sample_weight, groups)
 
     def _guarded(self, predictor: Predictor, training: Training) -> Predictor:
         return predictor
@@ -85,6 +73,42 @@ class BaseAuto(Predicting):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
+
+
+def fit_auto(
+    estimator: Auto,
+    budget: Budget | None,
+    X: MatrixLike,
+    y: MatrixLike,
+    sample_weight: ArrayLike | None,
+    groups: ArrayLike | None,
+) -> Auto:
+    """Fit under a budget that can say more than the estimator's parameters do."""
+    recipe, wishes = recipe_of(estimator, allow_nan=True), wishes_of(estimator)
+    clock = Clock(estimator.max_time, recipe.settings.progress)
+    rows, encoding = raw_rows(estimator, recipe, X, y, sample_weight, groups)
+    given: list[Training] = []
+
+    def inputs(training: Training) -> list[Encoding]:
+        given.append(training)
+        return input_stages(encoding, training)
+
+    with shared_cores():
+        training = prepare(rows, recipe, inputs)
+        if budget is None:
+            outcome = fit_automatically(training, recipe, wishes, clock)
+            predictor = replace(outcome.predictor, deployment=Deployment(estimator.chip))
+        else:
+            if encoding is not None and np.isnan(given[0].sample.X).any():
+                budget = replace(budget, has_gaps=True)
+            unknown = getattr(estimator, "unknown", None)
+            outcome = fit_automatically_within(training, recipe, wishes, clock, budget, unknown)
+            predictor = outcome.predictor
+        estimator.predictor_ = estimator._guarded(predictor, training)
+        record(estimator, outcome, with_importances=False)
+        describe(estimator, given[0].sample)
+    diagnostics.warn_about(outcome, getattr(estimator, "feature_names_in_", None))
+    return estimator
 
 
 @parameters
@@ -159,7 +183,7 @@ class AutoMCMClassifier(PredictingClassifier, BaseAuto):
 
     def _guarded(self, predictor: Predictor, training: Training) -> Predictor:
         task = training.sample
-        if self.unknown is None:
+        if self.unknown is None or predictor.guard is not None:
             return predictor
         if task.labels.ndim > 1:
             raise ValueError("unknown needs one class for each row. Leave it out for multilabel.")

@@ -90,9 +90,11 @@ class Recordings(Dataset):
         labels = self.labels[rows] if self.roles.task is Kind.CLASSIFICATION else None
         settings.window_ = chosen_from(settings, self.bank, self.features.to_numpy()[rows], labels)
         chosen = replace(self, features=self.features[settings.window_.feature_names])
-        return Dataset.fit(
-            chosen, replace(request, estimator=after(settings, request.estimator)), rows
-        )
+        if budget := request.budget:
+            spent = budget.spent[0] + settings.flash_bytes_, settings.ram_bytes_
+            budget = replace(budget, spent=spent, input_scale=(1.0,))
+        request = replace(request, estimator=after(settings, request.estimator), budget=budget)
+        return Dataset.fit(chosen, request, rows)
 
     def packaged(self, model: Pipeline) -> Pipeline:
         step = clone(self.settings).set_output(transform="pandas")

@@ -7,9 +7,10 @@ from typing import Any
 from sklearn.base import clone
 
 from leanmargin._data.arrays import Array
+from leanmargin._evaluation.budget import fit_within
 from leanmargin._evaluation.operating_point import Goal
+from leanmargin._fit.budget import Budget
 from leanmargin._model.deployment import Deployment
-from leanmargin.export._budget import Rows
 from leanmargin.tables import TableEncoder
 
 
@@ -25,7 +26,7 @@ class Request:
 
     estimator: Any
     seed: int = 0
-    budget: Any = None
+    budget: Budget | None = None
     positive: str | None = None
     goal: Goal | None = None
     deadline: float = math.inf
@@ -44,6 +45,4 @@ class Request:
         if self.budget is None:
             weighted = {} if weights is None else {"sample_weight": weights}
             return clone(self.estimator).fit(X, y, groups=groups, **weighted)
-        from leanmargin.cli.budget import fit_within
-
-        return fit_within(self.budget, encoder, self.estimator, Rows(X, y, weights, groups))
+        return fit_within(self.budget, encoder, self.estimator, X, y, weights, groups)

@@ -67,8 +67,7 @@ class Trained:
 
     @cached_property
     def device(self) -> OnDevice | None:
-        budget, model = self.request.budget, self.data.packaged(self.model)
-        return on_device(model, budget and budget.spent_on(model)["precision"])
+        return on_device(self.data.packaged(self.model), None)
 
     @cached_property
     def document(self) -> Document:
@@ -207,7 +206,8 @@ def _deploy(estimator: Any, asked: Deployment) -> None:
         deployment = replace(asked, precision=stored.deployment.precision)
         estimator.predictor_ = replace(stored, deployment=deployment)
     elif asked != Deployment():
-        estimator.deployment_ = asked
+        planned = getattr(estimator, "deployment_", asked)
+        estimator.deployment_ = replace(asked, precision=planned.precision)
 
 
 def _warn_of_strangers(scores: Scores, estimator: Any) -> None:

@@ -68,7 +68,7 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         learner = short.learner.copy() if short else self._learner(form, arena.fold_costs)
         learner.train(form.steps - self.steps * bool(short), pace=PACE)
         scores = arena.held_out(learner.scores(arena.held))
-        return Trial(form, learner, scores, self._loss(scores), time.monotonic() - started)
+        return Trial(form, learner, scores, self.loss(scores), time.monotonic() - started)
 
     def glance(self) -> Trial[OwnedLearner]:
         """Try only a projection and only curves: the two things that signed vectors lack."""
@@ -159,7 +159,7 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         learner.seed(form.size)
         return learner
 
-    def _loss(self, scores: Array) -> float:
+    def loss(self, scores: Array) -> float:
         """Return the log loss, blended with the Brier score unless all but one class are rare.
 
         The first follows the ranking and the second the accuracy. Both are taken at the best

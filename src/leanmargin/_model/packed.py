@@ -1,6 +1,6 @@
 """Owned vectors in a few bits each, with the arithmetic of a chip that has only integers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,9 +9,10 @@ from leanmargin._data.blocks import stack_blocks
 from leanmargin._model.mixture import Mixture
 from leanmargin._model.scoring import Affine
 
-LARGEST_INPUT = 32767
-KNEE = 64  # leaves a curve nine octaves, each of 32 levels
+LARGEST_INPUT = 2**14
+KNEE = 64  # leaves a curve eight octaves, each of 32 levels
 EDGE = 1024  # of the space that holds the vectors; squares of 512 coordinates still fit in 31 bits
+SPARE_BITS = 5  # of 16, that a place within the edge leaves
 FAR = 2**31 - 2**27  # beyond any distance, with room to add the softness
 
 
@@ -19,7 +20,7 @@ FAR = 2**31 - 2**27  # beyond any distance, with room to add the softness
 class Packed:
     """A class's distance is that of its nearest vector, and the least distance wins.
 
-        t = clip(floor(float32(x[columns]) * 2**shifts + 1/2) - origins, -32767, 32767)
+        t = clip(floor(float32(x[columns]) * 2**shifts + 1/2) - origins, -2**14, 2**14)
         t = logarithm(t) where `curved`
         z = clip((t @ weights.T >> drop) + offsets, -EDGE, EDGE - 1)
         distance of vector j = biases[j] + sum((z - vectors[j])**2)
@@ -59,10 +60,26 @@ class Packed:
 
     def apply(self, X: Matrix) -> Array:
         def scores(rows: slice) -> Array:
-            t = whole_numbers(dense(X[rows][:, self.columns]), self.shifts, self.origins)
-            return self.leads(t) * self.unit
+            return self.leads(self.inputs(X[rows][:, self.columns])) * self.unit
 
         return stack_blocks(scores, X.shape[0], max(len(self.columns), len(self.vectors)))
+
+    def inputs(self, values: Matrix) -> Array:
+        """Return t, before its curves, for values of the columns that are read."""
+        return whole_numbers(dense(values), self.shifts, self.origins)
+
+    def places(self, t: Array) -> Array:
+        """Return z. Doubles hold it, and every sum that follows, exactly."""
+        t = np.where(self.curved, logarithm(t), t) if self.curved.any() else t
+        sums = t @ dense(self.weights).T if self.weights.ndim == 2 else t * self.weights
+        return np.asarray((np.floor(sums / 2**self.drop) + self.offsets).clip(-EDGE, EDGE - 1))
+
+    def distances(self, t: Array) -> Array:
+        """Return the M x B distances of whole inputs."""
+        z, vectors = self.places(t), dense(self.vectors)
+        lengths = self.biases + np.square(vectors).sum(axis=1)
+        squares = np.square(z).sum(axis=1) - 2 * vectors @ z.T + lengths[:, None]
+        return np.asarray(squares.T, dtype=np.int64)
 
     def leads(self, t: Array) -> Array:
         """Return the scores of whole inputs, counted in units."""
@@ -78,20 +95,6 @@ class Packed:
             least[:, :1] - least[:, 1:] if len(classes) == 2 else least.min(axis=1)[:, None] - least
         )
 
-    def distances(self, t: Array) -> Array:
-        """Return the M x B distances of whole inputs. Doubles hold every sum exactly."""
-        t = np.where(self.curved, logarithm(t), t) if self.curved.any() else t
-        weights, vectors = dense(self.weights), dense(self.vectors)
-        sums = t @ weights.T if weights.ndim == 2 else t * weights
-        z = (np.floor(sums / 2**self.drop) + self.offsets).clip(-EDGE, EDGE - 1)
-        lengths = self.biases + np.square(vectors).sum(axis=1)
-        squares = np.square(z).sum(axis=1) - 2 * vectors @ z.T + lengths[:, None]
-        return np.asarray(squares.T, dtype=np.int64)
-
-    def renumbered(self, columns: Array) -> "Packed":
-        """Return the stage that finds its features at these positions."""
-        return replace(self, columns=np.asarray(columns))
-
     def unpacked(self) -> tuple[Affine, Mixture]:
         """Return ordinary stages with the same vectors, for reading rather than for answers.
 
@@ -104,7 +107,7 @@ class Packed:
 
 
 def whole_numbers(values: Array, shifts: Array, origins: Array) -> Array:
-    """Return the 16-bit inputs that values stand for."""
+    """Return the whole inputs that values stand for."""
     with np.errstate(over="ignore"):
         scaled = dense(values.astype(np.float32)) * 2.0**shifts
     return (np.floor(scaled + 0.5) - origins).clip(-LARGEST_INPUT, LARGEST_INPUT).astype(np.int64)

@@ -6,9 +6,11 @@ from typing import Annotated, Any
 import typer
 
 from leanmargin._device.chips import CHIPS
-from leanmargin._model.deployment import Deployment
-from leanmargin.cli.budget import Budget
+from leanmargin._fit.budget import Budget
+from leanmargin._model.deployment import Deployment, parse_input_scale
 from leanmargin.cli.options import Precision
+
+THRESHOLD_BYTES = 48  # of code, for a threshold that is chosen after the fit
 
 
 def _option(text: str, **settings: Any) -> Any:
@@ -39,28 +41,18 @@ class DeviceOptions:
             raise ValueError(f"--chip must be one of {', '.join(CHIPS)}, not {self.chip!r}.")
         if self.precision and not self.is_limited:
             raise ValueError("--precision plans a budget. Add --max-bytes, or give it to `export`.")
-        return Deployment(
-            chip, input_scale=self._scales(), max_bytes=self.max_bytes, max_ram=self.max_ram
-        )
+        scales = parse_input_scale(self.input_scale or "1")
+        return Deployment(chip, input_scale=scales, max_bytes=self.max_bytes, max_ram=self.max_ram)
 
-    def budget(self, estimator: Any) -> Budget | None:
-        """Give the limits to an estimator that takes them, or else return a search around it."""
+    def budget(self, estimator: Any, has_threshold: bool) -> Budget | None:
+        """Return the budget, if there is one. An estimator that takes the limits gets them too."""
+        planned, precision = self.deployment(), self.precision and self.precision.value
+        limits = {"max_bytes": self.max_bytes, "max_ram": self.max_ram, "chip": planned.chip}
         if "max_bytes" in estimator.get_params():
-            limits = {"max_bytes": self.max_bytes, "max_ram": self.max_ram}
-            estimator.set_params(chip=self.chip.lower(), **limits)
+            estimator.set_params(**limits)
+        if not self.is_limited:
             return None
-        if self.max_ram:
-            raise ValueError(f"{type(estimator).__name__} has no --max-ram. Leave it out.")
-        precision = self.precision and self.precision.value
-        return Budget(self.max_bytes, precision) if self.max_bytes else None
-
-    def _scales(self) -> tuple[float, ...]:
-        try:
-            scales = tuple(map(float, (self.input_scale or "1").split(",")))
-        except ValueError:
-            scales = ()
-        if not scales or not all(0 < scale < float("inf") for scale in scales):
-            raise ValueError(
-                "--input-scale takes a number above 0, such as 0.001, or a list with commas."
-            )
-        return scales
+        spent = THRESHOLD_BYTES * has_threshold, 0
+        return Budget(
+            self.max_bytes, self.max_ram, planned.chip, precision, planned.input_scale, spent=spent
+        )

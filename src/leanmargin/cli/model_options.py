@@ -69,7 +69,7 @@ class ModelOptions:
         bool, _own("The quick, closed-form classifier.", "--least-squares")
     ] = False
 
-    def estimator(self, task: Kind, needs_plain: bool = False) -> Any:
+    def estimator(self, task: Kind) -> Any:
         if self.seed not in range(2**31):
             raise ValueError("--seed must be a whole number from 0 to 2147483647.")
         given = given_settings(**vars(self) | {"C": self.cost, "verbose": self.verbose or None})
@@ -79,7 +79,7 @@ class ModelOptions:
             raise ValueError(
                 "A table holds rows, not a precomputed kernel. Choose another --kernel."
             )
-        estimator = self._estimator_for(task, given, needs_plain)
+        estimator = self._estimator_for(task, given)
         if absent := [name for name in given if name not in estimator.get_params()]:
             raise ValueError(f"{type(estimator).__name__} has no {_flag(absent[0])}. Leave it out.")
         if "random_state" in estimator.get_params():
@@ -87,7 +87,7 @@ class ModelOptions:
         check_parameters(given)
         return estimator.set_params(**given)
 
-    def _estimator_for(self, task: Kind, given: dict[str, Any], needs_plain: bool) -> Any:
+    def _estimator_for(self, task: Kind, given: dict[str, Any]) -> Any:
         if self.least_squares:
             if task in (Kind.REGRESSION, Kind.ANOMALY):
                 raise ValueError("--least-squares classifies. Leave it out.")
@@ -99,7 +99,7 @@ class ModelOptions:
         own = [name for name in own if name in plain().get_params()]
         if given.get("n_vectors", "auto") is None:
             own.append("n_vectors none")
-        if not (own or needs_plain):
+        if not own:
             return automatic()
         if own and (
             others := given.keys() & automatic().get_params().keys() - plain().get_params().keys()

@@ -105,8 +105,9 @@ def train(
     roles = Roles(target, drop or (), categorical or (), weight, identifier, group, order_by)
     roles = replace(roles, keep_case=keep_case, task=task, normal=normal)
     roles = replace(roles, not_missing=not_missing or ())
-    estimator = settings.estimator(task, needs_plain=device.is_limited and not windowing)
-    selector, budget = settings.selector(task, estimator), device.budget(estimator)
+    estimator = settings.estimator(task)
+    selector = settings.selector(task, estimator)
+    budget = device.budget(estimator, has_threshold=bool(metric or sensitivity))
     _refuse(
         ("--positive, --metric and --sensitivity are", positive or metric or sensitivity),
         ("--weight is", weight and task is Kind.ANOMALY),
@@ -114,7 +115,7 @@ def train(
     )
     _refuse(
         ("--select, --scheduler and --recheck are", selector or scheduler or recheck),
-        ("A budget for your own kernel is", budget),
+        ("A budget for your own kernel is", budget and hasattr(estimator, "kernel")),
         where=windowing and "--window",
     )
     _refuse(("A budget is", budget), where=settings.least_squares and "--least-squares")
@@ -146,6 +147,8 @@ def train(
                 data = replace(read_dataset(opened, roles, spool), selector=selector)
             if len(data.classes):
                 hint_at_windows(data.features, data.labels)
+            if budget and data.features.isna().any(axis=None):
+                request = replace(request, budget=replace(budget, has_gaps=True))
             trained = train_model(data, request)
     if trained.holds_records:
         warn(

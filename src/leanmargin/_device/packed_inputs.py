@@ -1,0 +1,125 @@
+"""How templates/packed.c.jinja gets its whole inputs, from floats, counts or an earlier stage."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from leanmargin._data.arrays import Array
+from leanmargin._device.encoding import MISSING, RAW_MISSING, count_values
+from leanmargin._device.steps import Scaling, Site, uniform
+from leanmargin._model.encoding import Encoding, Reading, gathered
+from leanmargin._model.packed import LARGEST_INPUT, Packed, whole_numbers
+
+GAIN_BITS = 30
+WIDEST_SHIFT = 28
+
+
+@dataclass(frozen=True)
+class Reader:
+    """The way from what a function is given to the stage's whole inputs.
+
+    Attributes:
+        positions: Where each of the stage's columns lies in what is given.
+        fields: What each column's record must hold for it.
+        run: The same way in NumPy.
+        reads_row: Whether it is given the caller's row, and does the encoding's work too.
+    """
+
+    positions: Array
+    run: Callable[[Array], Array]
+    constants: dict[str, Any]
+    fields: dict[str, Array] = field(default_factory=dict)
+    tables: dict[str, Array] = field(default_factory=dict)
+    reads_row: bool = False
+    scaling: Scaling | None = None
+
+
+def reader_for(stage: Packed, site: Site) -> Reader:
+    encoding = site.before[-1]
+    if not isinstance(encoding, Encoding) or not _is_plain(encoding, stage.columns):
+        return Reader(np.arange(len(stage.columns)), _held, {"scaling": None})
+    features = [encoding.features[j] for j in stage.columns]
+    positions, readings = gathered(features, "column"), gathered(features, "reading")
+    is_number = readings == Reading.NUMBER
+    shifts, origins = stage.shifts * is_number, stage.origins
+    fields = {"shift": shifts} | ({"origin": 2 * origins} if origins.any() else {})
+    if stage.takes_missing and any(feature.fill is not None for feature in features):
+        fills = np.array([feature.fill or 0.0 for feature in features])
+        fields["fill"] = whole_numbers(fills, shifts, origins)
+    if not is_number.all():
+        fields["height"] = whole_numbers(1.0 - is_number, stage.shifts, np.zeros(1))
+        fields["code"] = np.where(readings == Reading.ABSENCE, -1, gathered(features, "code"))
+
+    scaling = None
+    tables: dict[str, Array] = {}
+    scaled: Callable[[Array], Array] = _held
+    constants: dict[str, Any] = {"scaling": None}
+    if site.raw:
+        scales = count_values(encoding, site.deployment)[positions]
+        constants, tables, scaled = _from_counts(np.where(is_number, scales, 1), shifts, origins)
+    elif site.fixed:
+        scaling = Scaling(np.zeros(len(encoding.inputs)), np.zeros(len(encoding.inputs), int))
+        scaling.origins[positions[is_number]] = (origins / 2.0**shifts)[is_number]
+        scaling.shifts[positions[is_number]] = shifts[is_number]
+    else:
+        constants["scaling"], scaled = "float", partial(_from_floats, shifts, origins)
+
+    def run(x: Array) -> Array:
+        cells = x[:, positions]
+        t = scaled(cells)
+        missing = cells == (RAW_MISSING if site.raw else MISSING) if site.fixed else np.isnan(cells)
+        if "code" in fields:
+            matches = np.where(fields["code"] < 0, missing, (t == fields["code"]) & ~missing)
+            t = np.where(is_number, t, matches * fields["height"])
+        return np.where(missing & is_number, fields["fill"], t) if "fill" in fields else t
+
+    return Reader(positions, run, constants, fields, tables, True, scaling)
+
+
+def _held(t: Array) -> Array:
+    return np.asarray(t.clip(-LARGEST_INPUT, LARGEST_INPUT))
+
+
+def _is_plain(encoding: Encoding, columns: Array) -> bool:
+    """Whether these features are unscaled, and no two of them read one number."""
+    features = [encoding.features[j] for j in columns]
+    numbers = [feature.column for feature in features if feature.reading is Reading.NUMBER]
+    return (
+        bool(np.isnan(encoding.marker))
+        and not any(f.fill and f.reading is Reading.CATEGORY for f in features)
+        and len(set(numbers)) == len(numbers)
+        and all((f.center, f.factor, f.low, f.high) == (0, 1, -np.inf, np.inf) for f in features)
+    )
+
+
+def _from_floats(shifts: Array, origins: Array, cells: Array) -> Array:
+    return whole_numbers(np.where(np.isnan(cells), np.inf, cells), shifts, origins)
+
+
+def _from_counts(
+    scales: Array, shifts: Array, origins: Array
+) -> tuple[dict[str, Any], dict[str, Array], Callable[[Array], Array]]:
+    """Counts that share a power of two are shifted. Others take a 64-bit product."""
+    fractions, exponents = np.frexp(scales)
+    ups = shifts + exponents - 1
+    gains = np.floor(fractions * 2**GAIN_BITS).astype(np.int32)
+    downs = (GAIN_BITS - 2 - ups).clip(0, 62)
+    if (fractions == 0.5).all() and not np.ptp(exponents) and np.abs(ups).max() <= WIDEST_SHIFT:
+        constants = {
+            "scaling": "shift",
+            "scale_shift": exponents[0] - 1,
+            "shifts_up": ups.max() > -2,
+        }
+        tables, nudge = {}, 0
+    else:
+        constants, nudge = {"scaling": "multiply"}, 1
+        tables = {"gain": uniform(gains), "down": uniform(downs.astype(np.uint8))}
+
+    def scaled(counts: Array) -> Array:
+        twice = counts.astype(np.int64) * (gains + nudge * (counts > 0)) >> downs
+        return _held((twice + 1 >> 1) - origins)
+
+    return constants, tables, scaled

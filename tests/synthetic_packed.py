@@ -1,0 +1,78 @@
+"""Packed models of any shape, made up rather than fitted. The benchmark of code sizes uses them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from leanmargin._model.encoding import Encoding, Feature, Input, Reading
+from leanmargin._model.head import Head, Output
+from leanmargin._model.packed import Packed
+from leanmargin._model.predictor import Predictor
+
+
+def any_packed(rng, scaled=False):
+    """Return a predictor, and rows that reach most of its classes.
+
+    With `scaled`, a scaler stands in front, so that the stage cannot read the row itself.
+    """
+
+    def chance(share):
+        return bool(rng.random() < share)
+
+    n = int(rng.choice([1, 3, 6, 10, 16, 60, 300]))
+    shifts = rng.integers(rng.choice([-6, 0]), 9, n if chance(0.6) else 1)
+    shifts = np.resize(shifts, n)
+    origins = 16384 * rng.integers(-600, 600, n) * (rng.random(n) < 0.3) * chance(0.15)
+    means = origins + rng.normal(size=n) * rng.choice([30, 300, 3000])
+    rows = (means + 90 * rng.normal(size=(200, n))) / 2.0**shifts
+    fills = chance(0.35)
+    features = [Feature(j, fill=rows[0, j] if fills else None) for j in range(n)]
+    rows = np.column_stack([rows, rng.integers(-1, 3, len(rows))])
+    if fills:
+        rows[rng.random(rows.shape) < 0.03] = np.nan
+    if chance(0.2):
+        features += [Feature(n, Reading.CATEGORY, code) for code in range(3)]
+        features += [Feature(0, Reading.ABSENCE)] * fills
+        shifts, origins = np.append(shifts, [6] * 4), np.append(origins, [0] * 4)
+    columns = np.arange(len(features))
+    if chance(0.5):
+        columns = np.sort(rng.permutation(columns)[: int(1 + n * rng.choice([0.1, 0.6]))])
+    shifts, origins = shifts[columns], origins[columns]
+    if scaled:
+        features = [replace(feature, factor=1 + 2**-20) for feature in features]
+    encoding = Encoding(tuple(Input(f"c{j}") for j in range(n + 1)), tuple(features))
+
+    width, n_classes = len(columns), int(rng.choice([2, 2, 3, 26]))
+    dimension = 0 if width <= 60 and chance(0.3) else min(width, rng.choice([1, 2, 5, 9, 14, 30]))
+    top = 2 ** rng.integers(2, 9 if width < 150 else 7)
+    weights = 2 * rng.integers(top, size=(dimension, width) if dimension else width) - top + 1
+    drop = int(np.log2(top * (width if dimension else 1) ** 0.5)) - 1
+    size = n_classes * rng.choice([1, 2, 6, 30])
+    stage = Packed(
+        *(columns, shifts, origins, (rng.random(width) < 0.5) & (columns < n) & chance(0.3)),
+        weights=weights,
+        drop=drop,
+        offsets=np.zeros(len(weights), np.int64),
+        vectors=np.zeros((size, len(weights)), np.int64),
+        biases=np.zeros(size, np.int64),
+        owners=np.sort(np.arange(size) % n_classes),
+        softness=int(rng.integers(300, 40_000)) * chance(0.5),
+        unit=float(rng.uniform(1e-4, 1e-2)),
+        takes_missing=fills,
+    )
+    t = stage.inputs(encoding.apply(rows)[:, columns])
+    middles = stage.places(t).mean(axis=0)
+    for _ in range(8):  # places are clipped, so their mean comes to the middle in steps
+        grain = int(rng.choice([1, 3]))
+        offsets = (stage.offsets + 250 - middles).astype(np.int64) // grain * grain
+        stage = replace(stage, offsets=offsets)
+        middles = stage.places(t).mean(axis=0)
+    bits = rng.integers(2, 9)
+    spacing = max(2, (256 >> bits) + rng.integers(256 >> bits))
+    codes = np.round(stage.places(t)[rng.integers(len(t), size=size)] / spacing).clip(
+        0, 2**bits - 1
+    )
+    biases = rng.integers(2 ** rng.integers(3, 9), size=size) * rng.choice([7, 301])
+    stage = replace(stage, vectors=codes.astype(np.int64) * spacing, biases=biases)
+    cut = rng.normal() * (n_classes == 2 and chance(0.3))
+    return Predictor((encoding, stage), Head(Output.CLASS, np.arange(n_classes), cut)), rows

@@ -1,233 +1,149 @@
-"""Accuracy against linked flash on a Cortex-M4F, for docs/export.md.
+"""Accuracy against linked flash on a Cortex-M4F, for docs/results/flash.md.
 
 python -m benchmarks.flash DATA
 """
 
 from functools import cache
-from pathlib import Path
+from itertools import product
 
 import numpy as np
-import onnxruntime
-from leanmargin._device.network import to_network
 from matplotlib.figure import Figure
-from sklearn.model_selection import train_test_split
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
-from benchmarks.datasets import load
-from benchmarks.flash_peers import INCLUDE, Candidate, Peers
-from benchmarks.flash_toolchain import Host, link
-from benchmarks.harness import DOCS, Results, arguments, publish, table, timed
-from leanmargin import MCMClassifier
+from benchmarks.flash_contest import FOUR_BITS, INT8, OURS, PEERS, Contest
+from benchmarks.harness import DOCS, Results, arguments, publish, table
 from leanmargin._data.files import atomic_path
-from leanmargin._device.footprint import footprint
-from leanmargin._estimators.pipelines import to_predictor
-from leanmargin.export import to_c, to_formula, to_onnx
-from leanmargin.export._budget import BudgetSearch, Rows, Shape
-from leanmargin.export._c_header import PRECISIONS, to_program, write_header
 
-PAGE = "export.md"
-SETS = ("magic", "phoneme", "spambase", "letter")
+PAGE = "results/flash.md"
+SETS = ("letter", "usps", "pendigits", "magic", "phoneme", "spambase")
 BUDGETS = (512, 1024, 2048, 8192)
 SEEDS = (0, 1, 2)
-TIMED_BUDGET = 2048
-OURS, BARE = "leanmargin", "int8 MLP"
-PEERS = {  # the methods of `Peers` that list its candidates, and that build one
-    "emlearn tree": (Peers.tree_candidates, Peers.trees),
-    "emlearn forest": (Peers.forest_candidates, Peers.trees),
-    "emlearn MLP": (Peers.emlearn_network_candidates, Peers.emlearn_network),
-    BARE: (Peers.int8_network_candidates, Peers.int8_network),
-}
-METHODS = (OURS, *PEERS)
+METHODS, EMLEARN = (OURS, *PEERS), [method for method in PEERS if "emlearn" in method]
+PROTONN = {"letter": 97.1, "usps": 94.9, "mnist": 95.9}  # as published, in 64 kB of parameters
+IMAGE_BUDGETS = (2048, 8192, 16384)
+CHIPS = ("cortex-m0", "atmega328p")
 
 
-class Contest:
-    """One split: 60% of the rows train, 15% choose a model, and 25% test it."""
+def measured(results: Results, folder) -> dict:
+    """Return each split's result by set, method and budget. None where no model fits."""
+    runs: dict = {}
+    for name, seed in product(dict.fromkeys([*SETS, *PROTONN]), SEEDS):
+        contest = cache(lambda name=name, seed=seed: Contest(folder, name, seed))
 
-    def __init__(self, folder: Path, name: str, seed: int) -> None:
-        frame, y = load(folder, name)
-        X = frame.to_numpy(float)
-        X, self.X, y, self.y = train_test_split(X, y, test_size=0.25, stratify=y, random_state=seed)
-        X, X_held, y, y_held = train_test_split(X, y, test_size=0.2, stratify=y, random_state=seed)
-        self.peers = Peers((X, y), (X_held, y_held), seed)
-        self.scaler = StandardScaler().fit(X)
-        rows = Rows(self.scaler.transform(X), y), Rows(self.scaler.transform(X_held), y_held)
-        self.search = BudgetSearch([self.scaler], MCMClassifier(random_state=seed), *rows, "int8")
+        def measure(key: str, step, *given, contest=contest):
+            return results.measure(key, lambda: step(contest(), *given))
 
-    def ours(self, shape: Shape, fitted: MCMClassifier) -> Candidate:
-        source = to_c(make_pipeline(self.scaler, fitted), precision="int8")
-        return Candidate(list(shape), source, "float32", link(source)["flash"], 0.0)
-
-    def run(self, method: str) -> list[dict | None]:
-        """Return, for each budget, the test result of the model that validated best."""
-        if method == OURS:
-            trials = [self.search.ranked(budget)[0] for budget in BUDGETS]
-            chosen = [self.ours(trial.shape, trial.estimator) for trial in trials]
-            assert all(c.flash <= t.flash for c, t in zip(chosen, trials, strict=True))
-        else:
-            found = PEERS[method][0](self.peers, BUDGETS)
-            found.sort(key=lambda candidate: (-candidate.merit, candidate.flash))
-            chosen = [next((c for c in found if c.flash <= budget), None) for budget in BUDGETS]
-        return [candidate and self._test(candidate) for candidate in chosen]
-
-    def latency(self, method: str, recipe: list) -> float:
-        """Return the seconds of one prediction, averaged over the test rows."""
-        if method == OURS:
-            candidate = self.ours(recipe, self.search.fit(Shape(*recipe), self.search.train))
-        else:
-            candidate = PEERS[method][1](self.peers, *recipe)
-        host, x = self._compiled(candidate)
-        return timed(lambda: host.predict(x), 0.5, 50)[0] / len(x)
-
-    def agreement(self, kernel: str) -> dict:
-        """Export a model that was fitted with no thought of rounding."""
-        classifier = MCMClassifier(kernel, n_vectors=32).fit(*self.search.train)
-        model = make_pipeline(self.scaler, classifier)
-        wanted, network = model.predict(self.X), to_network(to_predictor(model))
-        session = onnxruntime.InferenceSession(to_onnx(model).SerializeToString())
-        labels = session.run(["label"], {"X": self.X.astype(np.float32)})[0]
-        result = {"onnx": float(np.mean(labels == wanted))}
-        for precision in PRECISIONS:
-            program = to_program(network, precision)
-            source, x = write_header(program, "model"), program.inputs(self.X)
-            result[precision] = {
-                "agreement": float(np.mean(Host(source, x.dtype.name).predict(x) == wanted)),
-                "linked": link(source, x.dtype.name)["flash"],
-                "estimate": footprint(program).flash,
-            }
-        return result
-
-    def _compiled(self, candidate: Candidate) -> tuple[Host, np.ndarray]:
-        host = Host(candidate.source, candidate.dtype, INCLUDE)
-        return host, self.peers.inputs(self.X, candidate.dtype)
-
-    def _test(self, candidate: Candidate) -> dict:
-        host, x = self._compiled(candidate)
-        accuracy = 100 * float(np.mean(host.predict(x) == self.y))
-        return {"accuracy": accuracy, "flash": candidate.flash, "recipe": candidate.recipe}
+        for budget in {*BUDGETS * (name in SETS), *IMAGE_BUDGETS * (name in PROTONN)}:
+            found = measure(f"test/{name}/{OURS}/{budget}/{seed}", Contest.ours, budget)
+            runs.setdefault((name, OURS, budget), []).append(found)
+        for method in PEERS if name in SETS else ():
+            recipes = measure(f"choice/{name}/{method}/{seed}", Contest.recipes, method, BUDGETS)
+            for budget, recipe in zip(BUDGETS, recipes, strict=True):
+                key = f"test/{name}/{method}/{budget}/{seed}"
+                found = recipe and measure(key, Contest.peer, method, recipe, budget)
+                runs.setdefault((name, method, budget), []).append(found)
+    return runs
 
 
 def size(budget: int) -> str:
     return f"{budget / 1024:g} kB"
 
 
-def accuracies(runs: list) -> np.ndarray:
-    """Return splits x budgets, with NaN where no model fits."""
-    return np.array([[cell["accuracy"] if cell else np.nan for cell in run] for run in runs])
-
-
-def lead_text(gaps: np.ndarray) -> str:
-    error = gaps.std(ddof=1) / len(gaps) ** 0.5
-    return "" if np.isnan(error) else f"{gaps.mean():+z.1f} ± {error:.1f}"
+def accuracies(splits: list) -> np.ndarray:
+    return np.array([split["accuracy"] if split else np.nan for split in splits])
 
 
 def report_accuracy(runs: dict) -> None:
-    rows, leads = [], []
-    for name in SETS:
-        scores = {method: accuracies(runs[name, method]) for method in METHODS}
-        for i, budget in enumerate(BUDGETS):
-            means = {method: values[:, i].mean() for method, values in scores.items()}
-            cells = ["none fits" if np.isnan(mean) else f"{mean:.1f}" for mean in means.values()]
-            best = int(np.nanargmax(list(means.values())))
-            cells[best] = f"**{cells[best]}**"
-            emlearn = max(METHODS[1:-1], key=lambda method: np.nan_to_num(means[method]))
-            gaps = [scores[OURS][:, i] - scores[rival][:, i] for rival in (emlearn, BARE)]
-            cells += map(lead_text, gaps)
-            rows.append([name, size(budget), *cells])
-            leads.append((f"{name} at {size(budget)}", *(gap.mean() for gap in gaps)))
-    header = ["set", "flash", *METHODS, "lead on emlearn's best", "lead on the int8 MLP"]
-    publish(PAGE, "flash", table(header, rows))
-    lines = []
-    for column, rival in ((1, "emlearn's best"), (2, "the int8 MLP")):
-        behind = [lead[0] for lead in leads if lead[column] < 0]
-        ahead = sum(lead[column] > 0 for lead in leads)
-        met = sum(not np.isnan(lead[column]) for lead in leads)
-        lines.append(
-            f"- Against {rival}, leanmargin is ahead in {ahead} of {met} "
-            f"cases" + (f", and behind on {', '.join(behind)}." if behind else ".")
+    rows, leads = [], {"emlearn's best": {}, f"the {INT8}": {}, f"the {FOUR_BITS}": {}}
+    for name, budget in product(SETS, BUDGETS):
+        means = {method: accuracies(runs[name, method, budget]).mean() for method in METHODS}
+        best = np.nanmax(list(means.values()))
+        cells = [
+            "none fits" if np.isnan(m) else f"**{m:.1f}**" if m == best else f"{m:.1f}"
+            for m in means.values()
+        ]
+        emlearn = max(EMLEARN, key=lambda method: np.nan_to_num(means[method]))
+        for found, rival in zip(leads.values(), (emlearn, INT8, FOUR_BITS), strict=True):
+            gaps = accuracies(runs[name, OURS, budget]) - accuracies(runs[name, rival, budget])
+            error = gaps.std(ddof=1) / len(gaps) ** 0.5
+            cells.append("" if np.isnan(error) else f"{gaps.mean():+z.1f} ± {error:.1f}")
+            if not np.isnan(error):
+                found[f"{name} in {size(budget)}"] = gaps.mean()
+        rows.append([name, size(budget), *cells])
+    header = ["set", "flash", *METHODS, *(f"lead on {rival}" for rival in leads)]
+    publish(PAGE, "accuracy", table(header, rows))
+    rows = [
+        [
+            rival,
+            f"{sum(gap > 0 for gap in found.values())} of {len(found)}",
+            ", ".join(f"{case} by {-gap:.2f}" for case, gap in found.items() if gap <= 0)
+            or "nowhere",
+        ]
+        for rival, found in leads.items()
+    ]
+    publish(PAGE, "verdict", table(["against", "ahead in", "behind"], rows))
+
+
+def report_published(runs: dict) -> None:
+    rows = [
+        [name, *(f"{accuracies(runs[name, OURS, b]).mean():.1f}" for b in IMAGE_BUDGETS), figure]
+        for name, figure in PROTONN.items()
+    ]
+    header = ["set", *map(size, IMAGE_BUDGETS), "ProtoNN in 64 kB, published"]
+    publish(PAGE, "published", table(header, rows))
+
+
+def report_work(runs: dict) -> None:
+    """Show the first split's models, and the least work of ours that matches each network."""
+
+    def work(model: dict | None) -> str:
+        return (
+            " / ".join(f"{model[c] / 1000:,.0f}" for c in CHIPS if c in model)
+            if model
+            else "none fits"
         )
-    publish(PAGE, "verdict", "\n".join(lines))
 
-    def described(cell: dict) -> str:
-        n_features, n_vectors = cell["recipe"]
-        return f"{n_vectors or 'linear'}, {n_features}, {cell['flash']:,}"
-
-    rows = [[name, *map(described, runs[name, OURS][0])] for name in SETS]
-    publish(PAGE, "chosen", table(["set", *map(size, BUDGETS)], rows))
+    rows = []
+    for name, budget in product(SETS, BUDGETS):
+        ours, cells = runs[name, OURS, budget][0], []
+        for method in INT8, FOUR_BITS:
+            peer = runs[name, method, budget][0]
+            firsts = (runs[name, OURS, other][0] for other in BUDGETS)
+            equals = [model for model in firsts if peer and model["accuracy"] >= peer["accuracy"]]
+            cells += [work(peer), work(min(equals, key=lambda m: m[CHIPS[0]], default=None))]
+        form, columns, vectors, dimension = ours["recipe"]
+        shape = f"{vectors} x {dimension} from {columns}{', float32' * (form != 'Packed')}"
+        rows.append([name, size(budget), shape, f"{ours['flash']:,}", work(ours), *cells])
+    header = ["set", "flash", "vectors x dimension from columns", "linked bytes", OURS]
+    header += [INT8, "ours, as accurate", FOUR_BITS, "ours, as accurate"]
+    publish(PAGE, "work", table(header, rows))
 
 
 def draw(runs: dict) -> None:
-    figure = Figure(figsize=(13, 3.6), layout="constrained")
-    for axes, name in zip(figure.subplots(1, len(SETS)), SETS, strict=True):
-        for method, marker in zip(METHODS, "os^Dv", strict=True):
+    figure = Figure(figsize=(11, 6.2), layout="constrained")
+    for axes, name in zip(figure.subplots(2, 3).flat, SETS, strict=True):
+        means = {m: [accuracies(runs[name, m, b]).mean() for b in BUDGETS] for m in METHODS}
+        shown = {method: means[method] for method in (OURS, INT8, FOUR_BITS)}
+        shown["emlearn's best"] = np.fmax.reduce([means[method] for method in EMLEARN])
+        for (method, values), marker in zip(shown.items(), "osD^", strict=True):
             style = {"linewidth": 2.5, "zorder": 3} if method == OURS else {"linewidth": 1}
-            means = accuracies(runs[name, method]).mean(axis=0)
-            axes.plot(BUDGETS, means, marker=marker, markersize=5, label=method, **style)
-        axes.set(title=name, xscale="log", xlabel="flash, code included")
+            axes.plot(BUDGETS, values, marker=marker, markersize=5, label=method, **style)
+        axes.set(title=name, xscale="log")
         axes.set_xticks(BUDGETS, map(size, BUDGETS))
         axes.minorticks_off()
         axes.grid(alpha=0.3)
-    figure.axes[0].set_ylabel("test accuracy, %")
+    figure.supxlabel("flash on a Cortex-M4F, with code and scaler", size="medium")
+    figure.supylabel("test accuracy of the compiled C, %", size="medium")
     entries = figure.axes[0].get_legend_handles_labels()
-    figure.legend(*entries, loc="outside upper center", ncols=len(METHODS), frameon=False)
+    figure.legend(*entries, loc="outside upper center", ncols=4, frameon=False)
     with atomic_path(DOCS / "images" / "flash-accuracy.png") as draft:
-        figure.savefig(draft, dpi=100)
-
-
-def report_agreement(results: Results, contest) -> None:
-    rows = []
-    for name in SETS:
-        for kernel in ("linear", "rbf"):
-            found = results.measure(
-                f"agreement/{name}/{kernel}", lambda n, k: contest(n, 0).agreement(k), name, kernel
-            )
-            shares = [found["onnx"], *(found[p]["agreement"] for p in PRECISIONS)]
-            sizes = [f"{found[p]['linked']:,} ({found[p]['estimate']:,})" for p in PRECISIONS]
-            rows.append([name, kernel, *(f"{share:.2%}" for share in shares), *sizes])
-    header = ["set", "kernel", "ONNX", *PRECISIONS, *(f"bytes, {p}" for p in PRECISIONS)]
-    publish(PAGE, "agreement", table(header, rows))
-
-
-def report_latency(results: Results, contest, runs: dict) -> None:
-    def cell(name: str, method: str) -> str:
-        chosen = runs[name, method][0][BUDGETS.index(TIMED_BUDGET)]
-        if chosen is None:
-            return "none fits"
-        seconds = results.measure(
-            f"time/{name}/{method}", lambda: contest(name, 0).latency(method, chosen["recipe"])
-        )
-        return f"{seconds * 1e9:,.0f} ns"
-
-    rows = [[name, *(cell(name, method) for method in METHODS)] for name in SETS]
-    publish(PAGE, "latency", table(["set", *METHODS], rows))
-
-
-def haberman_formula(folder: Path) -> str:
-    X, y = load(folder, "haberman")
-    classifier = MCMClassifier(n_vectors=4, class_weight="balanced")
-    return to_formula(make_pipeline(StandardScaler(), classifier).fit(X, y), digits=3)
+        figure.savefig(draft, dpi=100, format="png")
 
 
 def main() -> None:
     asked = arguments(__doc__.splitlines()[0])
-    results = Results("flash", asked.again)
-    contest = cache(lambda name, seed: Contest(asked.data, name, seed))
-
-    def run(name: str, method: str, seed: int) -> list:
-        key = f"accuracy/{name}/{method}/{seed}"
-        return results.measure(key, lambda: contest(name, seed).run(method))
-
-    runs = {
-        (name, method): [run(name, method, seed) for seed in SEEDS]
-        for method in reversed(METHODS)
-        for name in SETS
-    }
-    report_accuracy(runs)
-    draw(runs)
-    report_agreement(results, contest)
-    formula = results.measure("formula", haberman_formula, asked.data)
-    publish(PAGE, "formula", f"```\n{formula}```")
-    report_latency(results, contest, runs)
+    runs = measured(Results("flash", asked.again), asked.data)
+    for report in report_accuracy, report_published, report_work, draw:
+        report(runs)
 
 
 if __name__ == "__main__":

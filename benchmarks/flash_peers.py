@@ -1,4 +1,4 @@
-"""The rivals of the flash benchmark: emlearn's trees and networks, and a bare int8 network."""
+"""The rivals of the flash benchmark: emlearn's trees and networks, and bare networks."""
 
 import warnings
 from contextlib import chdir
@@ -13,14 +13,19 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.flash_toolchain import link
+from benchmarks import flash_four_bits
+from benchmarks.flash_four_bits import IN_FLASH, declared
+from tests.toolchain import Host, link
 
 with np.errstate():  # importing it makes every underflow an error
     import emlearn
 
 INCLUDE = f"-I{emlearn.includedir}"
+CHIP = "cortex-m4f"
+TREE_COLUMNS = 127  # the most that emlearn's trees take
 FOREST_SIZES = (3, 7, 15)
 PENALTIES = (0.001, 0.1)
+NOISES = (0.0, 0.15, 0.6)
 STEPS, BATCH_ROWS = 5000, 200
 
 INT8_NETWORK = """
@@ -29,7 +34,12 @@ INT8_NETWORK = """
 static inline int model_predict(const float *x)
 {{
     float t[{n}], scores[{p}];
+#ifdef __AVR__
+    const float *sums = scores;
+    for (int p = 0; p < {p}; p++) scores[p] = intercept[p];
+#else
     const float *sums = intercept;
+#endif
     for (int j = 0; j < {n}; j++) t[j] = (x[{column}] - center[j]) * factor[j];
     for (int i = 0; i < {h}; i++) {{
         float u = bias[i];
@@ -63,13 +73,15 @@ class Peers:
         self.width, n_classes = train[0].shape[1], len(np.unique(train[1]))
         self.n_scores = 1 if n_classes == 2 else n_classes
         self.network, self.ranking = cache(self._network), cache(self._ranking)
+        self.four_bit_network = cache(self.four_bit_network)
 
     def inputs(self, X: np.ndarray, dtype: str) -> np.ndarray:
-        """The trees take int16. Scaling to it happens here, and costs them no flash."""
+        """The trees take int16. Scaling and choosing columns happen here, and cost no flash."""
         if dtype == "float32":
             return X.astype(np.float32)
         low, high = self.train[0].min(axis=0), self.train[0].max(axis=0)
-        return np.round((X - low) / (high - low) * 30_000).clip(-32767, 32767).astype(np.int16)
+        scaled = np.round((X - low) / (high - low) * 30_000).clip(-32767, 32767)
+        return scaled[:, self._kept(min(self.width, TREE_COLUMNS))].astype(np.int16)
 
     def trees(self, count: int, leaves: int) -> Candidate:
         settings = {"max_leaf_nodes": leaves, "random_state": self.seed}
@@ -87,7 +99,7 @@ class Peers:
         # Its table of nodes has a fixed cost, which only larger models pay back.
         methods = ["inline", "loadable"] if count * leaves > 100 else ["inline"]
         sources = [self._wrapped(emlearn.convert(model, method=m), "int16_t") for m in methods]
-        flash, source = min((link(s, "int16", "m4f", INCLUDE)["flash"], s) for s in sources)
+        flash, source = min((link(s, "int16", CHIP, INCLUDE)["flash"], s) for s in sources)
         return Candidate([count, leaves], source, "int16", flash, merit)
 
     def tree_candidates(self, budgets: tuple, counts: tuple = (1,)) -> list[Candidate]:
@@ -113,7 +125,7 @@ class Peers:
         model.intercepts_[0] = model.intercepts_[0] - self.scaler.mean_ @ model.coefs_[0]
         with TemporaryDirectory() as folder, chdir(folder):  # it builds in the current folder
             source = self._wrapped(emlearn.convert(model, method="loadable"), "float")
-        flash = link(source, "float32", "m4f", INCLUDE)["flash"]
+        flash = link(source, "float32", CHIP, INCLUDE)["flash"]
         return Candidate([layers, penalty], source, "float32", flash, merit)
 
     def emlearn_network_candidates(self, budgets: tuple) -> list[Candidate]:
@@ -148,11 +160,8 @@ class Peers:
             "int8_t second": np.round(second / last).astype(int),
             "uint8_t column": kept,
         }
-        source = INT8_NETWORK.format(
-            tables="\n".join(
-                f"static const {name}[] = {{{', '.join(map(repr, values.ravel().tolist()))}}};"
-                for name, values in tables.items()
-            ),
+        source = IN_FLASH + INT8_NETWORK.format(
+            tables=declared(tables),
             column="j" if width == self.width else "column[j]",
             n=width,
             h=units,
@@ -163,7 +172,7 @@ class Peers:
     def int8_network_candidates(self, budgets: tuple) -> list[Candidate]:
         """Fill each budget. Where that leaves few units, also try the more important features."""
         shapes = {(16, self.width)}
-        for width in (self.width, self.width * 2 // 3, self.width // 3):
+        for width in self._widths():
             unit = width + 2 + self.n_scores
             rest = self.int8_network(8, width, 1.0, steps=1).flash - 8 * unit + 8
             for budget in budgets:
@@ -171,6 +180,36 @@ class Peers:
                 if budget >= rest + 2 * unit and (width == self.width or is_tight):
                     shapes.add((min(192, (budget - rest) // unit), width))
         return [self.int8_network(*shape, self._penalty()) for shape in sorted(shapes)]
+
+    def four_bit_network(
+        self, units: int, width: int, noise: float, steps: int = flash_four_bits.STEPS
+    ) -> Candidate:
+        source = flash_four_bits.source(*self.train, self._kept(width), units, noise, steps)
+        X, y = self.validation
+        merit = float(np.mean(Host(source).predict(X) == y)) if steps > 1 else 0.0
+        return Candidate([units, width, noise], source, "float32", link(source)["flash"], merit)
+
+    def four_bit_network_candidates(self, budgets: tuple) -> list[Candidate]:
+        """As for int8, with the best of three levels of noise on the inputs."""
+        noise = max(NOISES, key=lambda noise: self.four_bit_network(24, self.width, noise).merit)
+        found = [self.four_bit_network(24, self.width, noise)]
+        for width in self._widths():
+            unit = (width + self.n_scores) / 2 + 2
+            rest = self.four_bit_network(9, width, 0.0, steps=1).flash - 9 * unit + 8
+            for budget in budgets:
+                units = min(256, int((budget - rest) / unit))
+                is_tight = budget < rest + 12 * (self.width + self.n_scores)
+                if units >= 1 and (width == self.width or (is_tight and units <= 48)):
+                    # A network with few units has no need of noise.
+                    found += [self.four_bit_network(units, width, noise * min(1, units / 12))]
+                    if (excess := found[-1].flash - budget) > 0 and units > 1 + excess / unit:
+                        units -= 1 + int(excess / unit)
+                        found += [self.four_bit_network(units, width, found[-1].recipe[2])]
+        return found
+
+    def _widths(self) -> list[int]:
+        shares = (1, 2 / 3, 1 / 3, 1 / 6, 1 / 12)
+        return [int(self.width * share + 1e-9) for share in shares[: 5 if self.width > 100 else 3]]
 
     def _penalty(self) -> float:
         return max(PENALTIES, key=lambda value: self.network((16,), self.width, value, STEPS)[1])
@@ -202,9 +241,10 @@ class Peers:
         return np.argsort(-forest.feature_importances_)
 
     def _wrapped(self, converted, kind: str) -> str:
+        width = self.width if kind == "float" else min(self.width, TREE_COLUMNS)
         return (
             f"#include <stdint.h>\n{converted.save(name='peer')}\n"
-            f"static int model_predict(const {kind} *x) {{ return peer_predict(x, {self.width}); }}"
+            f"static int model_predict(const {kind} *x) {{ return peer_predict(x, {width}); }}"
         )
 
 

@@ -131,9 +131,13 @@ def test_columns_by_position_and_list(run):
 
 def test_the_estimators_options_reach_it(run):
     flags = "--kernel poly --degree 2 -C 3 --alpha 0.5 --gamma 0.1 --n-vectors none --seed 4"
+    flags += " --h-weight 2"
     warnings = run.json(*TRAIN, *flags.split(), "-o", "model.json")["warnings"]
     expected = MCMClassifier("poly", degree=2, C=3, alpha=0.5, gamma=0.1, n_vectors=None)
-    assert load("model.json")[-1].get_params() == expected.get_params() | {"random_state": 4}
+    assert load("model.json")[-1].get_params() == expected.get_params() | {
+        "random_state": 4,
+        "h_weight": 2,
+    }
     assert "real records" in warnings[-1]
 
 

@@ -37,11 +37,11 @@ class OnDevice(NamedTuple):
         )
 
 
-def on_device(model: Any, precision: str | None = None) -> OnDevice | None:
+def on_device(model: Any) -> OnDevice | None:
     """Return None for a model that C cannot hold. `export` says why, and gives any warning."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            program = to_program(exportable(model), precision)
+            program = to_program(exportable(model))
     except (TypeError, ValueError):
         return None
     cost, chip = footprint(program), program.predictor.deployment.chip

@@ -67,28 +67,28 @@ class Trained:
 
     @cached_property
     def device(self) -> OnDevice | None:
-        return on_device(self.data.packaged(self.model), None)
+        return on_device(self.data.packaged(self.model))
+
+    @property
+    def spent(self) -> dict[str, Any] | None:
+        """What the model takes of its budget of flash, if it has one."""
+        if not (limit := self.request.deployment.max_bytes) or self.device is None:
+            return None
+        kept = "precision", "features", "flash_bytes"
+        return {name: getattr(self.device, name) for name in kept} | {"max_bytes": limit}
 
     @cached_property
     def document(self) -> Document:
         roles, model = self.data.roles, self.data.packaged(self.model)
-        table: dict[str, Any] = {
+        facts = {
             "target": roles.label_columns or roles.target,
             "id": roles.identifier,
+            "positive": self.positive if roles.task is Kind.CLASSIFICATION else None,
+            "normal": roles.normal,
+            "reading": self.data.reading or None,
+            "export": self.spent,
         }
-        if table["target"] is None:
-            del table["target"]
-        if roles.task is Kind.CLASSIFICATION:
-            table["positive"] = self.positive
-        if self.data.reading:
-            table["reading"] = self.data.reading
-        if roles.normal is not None:
-            table["normal"] = roles.normal
-        if self.request.deployment.max_bytes and (device := self.device):
-            spent = {
-                name: getattr(device, name) for name in ("precision", "features", "flash_bytes")
-            }
-            table["export"] = spent | {"max_bytes": self.request.deployment.max_bytes}
+        table = {name: fact for name, fact in facts.items() if fact is not None}
         return Document(model, table | self.data.facts())
 
     @cached_property

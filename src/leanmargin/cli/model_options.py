@@ -58,6 +58,8 @@ class ModelOptions:
     kernel: Annotated[str | None, _own("rbf (default), linear, poly or laplacian.")] = None
     cost: Annotated[float | None, _own("Cost of errors; inf is the hard margin.", "-C")] = None
     alpha: Annotated[str | None, _own("The L1 weight, or auto (default).")] = None
+    h_weight: Annotated[float | None, _own("The weight of h; 1 by default.")] = None
+    multi_class: Annotated[str | None, _own("auto (default), ovr or joint.")] = None
     epsilon: Annotated[str | None, _own("For regression, in its units, or auto.")] = None
     gamma: Annotated[str | None, _own("A width, scale or learn (default).")] = None
     degree: Annotated[int | None, _own("Of the poly kernel.")] = None

@@ -59,7 +59,7 @@ def as_dictionary(trained: Trained) -> dict[str, Any]:
         "form": form_of(trained.predictor),
         "bytes": trained.n_bytes,
         "device": trained.device and trained.device._asdict(),
-        "export": trained.document.table.get("export"),
+        "export": trained.spent,
         "fit_seconds": trained.fit_seconds,
         "warnings": warnings_shown,
     }

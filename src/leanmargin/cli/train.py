@@ -14,9 +14,10 @@ from leanmargin._evaluation.operating_point import Goal, Metric
 from leanmargin._evaluation.raw_samples import hint_at_windows
 from leanmargin._evaluation.recordings import read_windows
 from leanmargin._evaluation.request import Request
-from leanmargin._evaluation.roles import Kind, Roles
+from leanmargin._evaluation.roles import Kind
 from leanmargin._evaluation.training import train_model
 from leanmargin.cli import options
+from leanmargin.cli.column_options import ColumnOptions
 from leanmargin.cli.device_options import DeviceOptions
 from leanmargin.cli.messages import say_json, warn, warnings_shown
 from leanmargin.cli.model_options import ModelOptions
@@ -27,11 +28,6 @@ from leanmargin.storage._document import write
 from leanmargin.tables._reading import open_table
 
 START_SECONDS, REPORT_SECONDS = 1.5, 2.0  # what --max-time sets aside for imports and for drawing
-
-
-def _column(text: str, *flags: str) -> Any:
-    panel = "Columns (by name, or by position: 1 is the first, -1 the last)"
-    return typer.Option(*flags, metavar="COLUMN", help=text, rich_help_panel=panel)
 
 
 def _point(text: str, **settings: Any) -> Any:
@@ -61,26 +57,6 @@ def train(
             metavar="SECONDS", help="End the whole command by then, with the best so far."
         ),
     ] = None,
-    task: Annotated[
-        Kind, typer.Option(help="What the target is; anomaly needs none.")
-    ] = Kind.CLASSIFICATION,
-    target: Annotated[
-        str | None, _column("What to predict; for multilabel, a,b or FIRST..LAST or 'label_*'.")
-    ] = None,
-    drop: Annotated[list[str] | None, _column("Ignore it. Repeat, or list with commas.")] = None,
-    categorical: Annotated[list[str] | None, _column("Its numbers are codes. Repeatable.")] = None,
-    identifier: Annotated[str | None, _column("Names each row in every output.", "--id")] = None,
-    weight: Annotated[str | None, _column("How much each row counts.")] = None,
-    group: Annotated[str | None, _column("Rows that share it are never split up.")] = None,
-    order_by: Annotated[str | None, _column("Time: test on later rows than trained on.")] = None,
-    normal: options.Normal = None,
-    not_missing: Annotated[
-        list[str] | None,
-        typer.Option(metavar="WORD", help="A word such as NA that is a value here. Repeatable."),
-    ] = None,
-    keep_case: Annotated[
-        bool, typer.Option("--keep-case", help="Take 'Aa' and 'aa' as different categories.")
-    ] = False,
     positive: Annotated[
         str | None, _point("The class to detect; else yes, 1 or the rarer.")
     ] = None,
@@ -89,49 +65,43 @@ def train(
         float | None, _point("Choose the threshold that finds this share, such as 0.9.")
     ] = None,
     *,
+    columns: ColumnOptions,
     settings: ModelOptions,
     windows: WindowOptions,
     device: DeviceOptions,
     reading: options.Reading,
 ) -> None:
     """Train a model on a table, and say how well it does on rows that it has not seen."""
-    if max_time is not None and not max_time > 0:
-        raise ValueError("--max-time must be a number of seconds above 0.")
-    deadline = (
-        time.monotonic() + (max_time or math.inf) - START_SECONDS - REPORT_SECONDS * bool(report)
-    )
+    deadline = _deadline(max_time, has_report=bool(report))
     options.check_outputs([output, report, recheck], [table])
-    windowing = windows.windowing(device.deployment().input_scale if device.input_scale else None)
-    roles = Roles(target, drop or (), categorical or (), weight, identifier, group, order_by)
-    roles = replace(roles, keep_case=keep_case, task=task, normal=normal)
-    roles = replace(roles, not_missing=not_missing or ())
+    roles, task, goal = columns.roles(), columns.task, _goal(metric, sensitivity)
+    deployment = device.deployment()
+    windowing = windows.windowing(deployment.input_scale if device.input_scale else None)
+    if windowing:  # a window's features are whole numbers, whatever the scale of its samples
+        deployment = replace(deployment, input_scale=(1.0,))
     estimator = settings.estimator(task)
-    selector = settings.selector(task, estimator)
-    budget = device.budget(estimator, has_threshold=bool(metric or sensitivity))
-    _refuse(
-        ("--positive, --metric and --sensitivity are", positive or metric or sensitivity),
-        ("--weight is", weight and task is Kind.ANOMALY),
-        where=task is not Kind.CLASSIFICATION and task,
-    )
-    _refuse(
-        ("--select, --scheduler and --recheck are", selector or scheduler or recheck),
-        ("A budget for your own kernel is", budget and hasattr(estimator, "kernel")),
-        where=windowing and "--window",
-    )
-    _refuse(("A budget is", budget), where=settings.least_squares and "--least-squares")
+    selector, budget = settings.selector(task, estimator), device.budget(estimator, bool(goal))
+
+    if task is not Kind.CLASSIFICATION and (positive or goal):
+        raise ValueError(
+            f"--positive, --metric and --sensitivity are not for {task}. Leave them out."
+        )
+    if windowing and (selector or scheduler or recheck):
+        raise ValueError(
+            "--select, --scheduler and --recheck are not for --window. Leave them out."
+        )
+    if windowing and budget and hasattr(estimator, "kernel"):
+        raise ValueError(
+            "With --window, a budget chooses the model. Leave out --kernel and the like."
+        )
+    if budget and settings.least_squares:
+        raise ValueError("--least-squares classifies, with no budget. Leave it out.")
     if recheck and getattr(estimator, "membership", None) is None:
         raise ValueError("--recheck ranks the rows by their memberships. Add --membership auto.")
-    if normal and task is not Kind.ANOMALY:
-        raise ValueError("--normal is for --task anomaly. Leave it out.")
     if table.is_dir() and not windowing:
         raise ValueError(f"{table} is a folder. For a folder of recordings, add --window.")
-    # A window's features are whole numbers, whatever the scale of its samples.
-    deployment = (
-        replace(device, input_scale=None).deployment() if windowing else device.deployment()
-    )
-    goal = _goal(metric, sensitivity)
-    request = Request(estimator, settings.seed, budget, positive, goal, deadline, deployment)
 
+    request = Request(estimator, settings.seed, budget, positive, goal, deadline, deployment)
     if windowing:
         trained = train_model(read_windows(table, reading.hints(), roles, windowing), request)
     else:
@@ -170,11 +140,12 @@ def train(
         print_outcome(trained, output, {"Report": report, "Rows to re-check": recheck})
 
 
-def _refuse(*given: tuple[str, object], where: object) -> None:
-    """Refuse the first of these options that is given, if `where` names what rules them out."""
-    for subject, is_given in given:
-        if where and is_given:
-            raise ValueError(f"{subject} not for {where}. Leave one of them out.")
+def _deadline(max_time: float | None, has_report: bool) -> float:
+    if max_time is None:
+        return math.inf
+    if not max_time > 0:
+        raise ValueError("--max-time must be a number of seconds above 0.")
+    return time.monotonic() + max_time - START_SECONDS - REPORT_SECONDS * has_report
 
 
 def _goal(metric: Metric | None, sensitivity: float | None) -> Goal | None:

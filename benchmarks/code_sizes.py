@@ -14,7 +14,7 @@ from importlib.resources import files
 from unittest import mock
 
 import numpy as np
-from scipy.optimize import linprog
+from scipy.optimize import linprog, nnls
 
 from leanmargin._device import chips
 from leanmargin._device.footprint import footprint
@@ -24,7 +24,9 @@ from tests.synthetic import KINDS, any_shape, call_of, guarded
 from tests.toolchain import link
 
 BASE = 2**20  # each piece is sized as one digit, so that a footprint spells out its pieces
-MARGIN = 0.04  # of the code, for models unlike those linked here
+# Slack for models unlike those linked here. With it, cross-validation finds none over its figure.
+MARGINS = chips.PerChip(10, 8, 10, 20)  # percent of the code
+UNROLLING = 0.05  # of a usual program, for each short loop
 
 
 def programs(count: int) -> Iterator[Program]:
@@ -62,9 +64,14 @@ def least_sizes(
 ) -> None:
     """Write the sizes of these pieces into a file, and keep its others."""
     found = []
-    for chip, linked in zip(chips.CHIPS, sizes.T, strict=True):
-        bytes_each = linprog(counts.mean(axis=0), -counts, -linked, bounds=(2, None)).x
-        found.append(np.ceil(bytes_each * (1 + MARGIN)).astype(int))
+    is_short = np.char.endswith(names, "short")
+    for chip, linked, margin in zip(chips.CHIPS, sizes.T, MARGINS, strict=True):
+        # No piece is priced under its average, or the others would carry it only where they met.
+        usual = np.maximum(2, nnls(counts[linked > 0], linked[linked > 0])[0])
+        bounds = [(least, None) for least in usual]
+        bytes_each = np.ceil(linprog(counts.mean(axis=0), -counts, -linked, bounds=bounds).x)
+        doubt = np.median(linked) * (1 / counts.sum(axis=0) + UNROLLING * is_short)
+        found.append(np.ceil(bytes_each * (1 + margin / 100) + doubt).astype(int))
         over = counts @ found[-1] - linked
         print(f"{chip}: over the linker by {np.median(over):.0f} bytes, {over.max()} at most")
     path = files("leanmargin._device").joinpath(file)

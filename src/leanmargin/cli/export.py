@@ -15,7 +15,7 @@ from leanmargin._device.program import Program, to_program
 from leanmargin._estimators.pipelines import exportable
 from leanmargin._evaluation.agreement import compare
 from leanmargin._evaluation.applying import read_predictor
-from leanmargin._model.deployment import Deployment, parse_input_scale
+from leanmargin._model.deployment import parse_input_scale
 from leanmargin.cli import options
 from leanmargin.cli.messages import say, say_json, warnings_shown
 from leanmargin.export import to_formula, to_onnx
@@ -124,10 +124,10 @@ def export(
 def _program(
     document: Document, precision: str | None, chip: str | None, input_scale: str | None
 ) -> Program:
+    # Format 1 notes a budget only beside the model.
     predictor, noted = exportable(document.model), document.table.get("export") or {}
-    if predictor.deployment == Deployment():  # format 1 notes its budget beside the model
-        planned = {key: noted[key] for key in ("precision", "max_bytes") if key in noted}
-        predictor = replace(predictor, deployment=Deployment(**planned))
+    planned = {key: noted[key] for key in ("precision", "max_bytes") if key in noted}
+    predictor = replace(predictor, deployment=replace(predictor.deployment, **planned))
     scales = None if input_scale is None else parse_input_scale(input_scale)
     program = to_program(predictor, precision, chip, scales)
     if scales and not program.fixed:

@@ -25,7 +25,8 @@ from tests.toolchain import link
 
 BASE = 2**20  # each piece is sized as one digit, so that a footprint spells out its pieces
 # Slack for models unlike those linked here. With it, cross-validation finds none over its figure.
-MARGINS = chips.PerChip(10, 8, 10, 20)  # percent of the code
+MARGIN = 0.06  # of the code
+RARITY = 2  # usual programs, shared among all those that hold a piece
 UNROLLING = 0.05  # of a usual program, for each short loop
 
 
@@ -65,13 +66,13 @@ def least_sizes(
     """Write the sizes of these pieces into a file, and keep its others."""
     found = []
     is_short = np.char.endswith(names, "short")
-    for chip, linked, margin in zip(chips.CHIPS, sizes.T, MARGINS, strict=True):
+    for chip, linked in zip(chips.CHIPS, sizes.T, strict=True):
         # No piece is priced under its average, or the others would carry it only where they met.
         usual = np.maximum(2, nnls(counts[linked > 0], linked[linked > 0])[0])
         bounds = [(least, None) for least in usual]
         bytes_each = np.ceil(linprog(counts.mean(axis=0), -counts, -linked, bounds=bounds).x)
-        doubt = np.median(linked) * (1 / counts.sum(axis=0) + UNROLLING * is_short)
-        found.append(np.ceil(bytes_each * (1 + margin / 100) + doubt).astype(int))
+        doubt = np.median(linked) * (RARITY / counts.sum(axis=0) + UNROLLING * is_short)
+        found.append(np.ceil(bytes_each * (1 + MARGIN) + doubt).astype(int))
         over = counts @ found[-1] - linked
         print(f"{chip}: over the linker by {np.median(over):.0f} bytes, {over.max()} at most")
     path = files("leanmargin._device").joinpath(file)

@@ -209,7 +209,7 @@ class Powers(Vectors):
 
 def finest_radial(power: int) -> float:
     """Finer grids would leave 16-bit inputs too short a range to reach the kernel's tail."""
-    return 2.0 ** -(9 + power)
+    return float(2.0 ** -(9 + power))
 
 
 def half_power(fractions: Array) -> Array:

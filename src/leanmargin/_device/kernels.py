@@ -199,7 +199,7 @@ class Powers(Vectors):
             power = np.full_like(base, ROOM)
             for _ in range(self.power):
                 power = power * base >> bits
-            return power
+            return np.asarray(power)
 
         count, unit = len(self.positions), (base_unit * 2**bits) ** self.power / ROOM
         work = {Op.ADD: 2 * count, Op.MULTIPLY: count, Op.MULTIPLY_64: self.power + 1}

@@ -24,6 +24,7 @@ GROUP_ROWS = 5  # the rows of one group are alike, and tell no more than this ma
 WIDE_COLUMNS = 200
 """Beyond this many, a step on widths or curves costs several on a projection, and rarely pays."""
 MAX_CURVED_COLUMNS = 4096
+AXES_FOR_A_CLASS = 10  # as many as served ten digits
 SPACING_ROWS = 3000
 
 
@@ -91,8 +92,9 @@ class Arena:
         telling = min(len(strata) - counts.max() or len(strata), GROUP_ROWS * n_groups)
         n_replicas = int(min(self.folds.max() + 1, np.ceil(FOLDS * ENOUGH_HELD_OUT / telling)))
         self.basis, self.is_flat = None, False
-        if self.X.shape[1] > AXES or sparse.issparse(self.X):
-            self.basis, is_enough = principal_basis(self.X, rng)
+        n_axes = int(np.clip(AXES_FOR_A_CLASS * task.n_classes, AXES, 2 * AXES))
+        if self.X.shape[1] > n_axes or sparse.issparse(self.X):
+            self.basis, is_enough = principal_basis(self.X, rng, n_axes)
             self.is_flat = not is_enough and self.is_wide
         # A basis that has seen the targets can serve only one replica.
         n_replicas = 1 if self.is_flat else n_replicas

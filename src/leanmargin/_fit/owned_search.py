@@ -19,6 +19,7 @@ NOISE_SHARE = 0.45  # of the spacing between rows, to start from; twice that on 
 NOISES = (0.02, 3.0)  # the least and the most, in deviations
 PACE, FINAL_PACE = 2.5, 1.5  # on the learner's rates: short runs must be bolder
 LONG_RUN = 4  # short runs' worth of steps, for the finalists
+LONG_RUN_SIZE = 256  # a larger model gets a long run only if it won the short ones
 PATIENT_ROWS = 600  # on fewer, a short run has already seen each row often enough
 MANY_ROWS = 20_000  # beyond this, runs grow with the rows
 TRAINING_SHARE = 0.8  # of max_time, by the end of which the vectors are placed
@@ -27,7 +28,7 @@ GUESSED = 0.03
 """The share of a forecast that is judged as a guess. It bounds what one wrong label can cost, and
 keeps tiny gains on easy data from buying vectors."""
 BRIER_UNIT = 1.7  # the log loss of a calibrated model is about this many times its Brier score
-VECTOR_PRICE = 4e-5  # in log loss, over the root of the classes: a hundred must gain 0.1 points
+VECTOR_PRICE = 2.5e-5  # in loss: a hundred vectors must gain about 0.08 points of accuracy
 PLATEAU_SIZE = 32  # up to here a doubling often gains nothing, though the next one would
 
 
@@ -42,7 +43,7 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         self.guessed = max(GUESSED, doubt)
         self.priors = np.bincount(arena.task.labels, arena.costs) / arena.costs.sum()
         guessing = float(entropy(self.priors))
-        self.price = VECTOR_PRICE * min(1, 2 * guessing) / self.n_classes**0.5
+        self.price = VECTOR_PRICE * min(1, 2 * guessing)
         self.tolerance = float(np.clip(0.25 / arena.telling**0.5, 0.012, 0.05))
         self.first_noise = min(
             NOISES[1], LEAST_FIRST_NOISE + NOISE_SHARE * arena.spacing * (1 + arena.is_wide)
@@ -83,10 +84,11 @@ class OwnedSearch(FormSearch[OwnedLearner]):
 
     def choose(self) -> Trial[OwnedLearner]:
         self.start()
+        self.attempt(self._sizes_near(self.best.form))
+        self.attempt(self._dimensions_near(self.best.form))
         for neighbours in self._sizes_near, self._noises_near:
             while self.attempt(neighbours(self.best.form)):
                 pass
-        self.attempt(self._dimensions_near(self.best.form))
         if len(self.arena.rows) >= PATIENT_ROWS:
             long = replace(self.best.form, steps=LONG_RUN * self.steps)
             forms = [long, *self._larger(long)]
@@ -131,17 +133,25 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         return self.input_forms(Form(size, dimension, False, noise, self.steps))
 
     def _sizes_near(self, form: Form) -> list[Form]:
-        sizes = form.size // 2, form.size * 2, form.size * 4 * (form.size <= PLATEAU_SIZE)
-        return [replace(form, size=size) for size in sizes if size in self.sizes]
+        """Gains shrink with size, so a doubling that the last one would not pay for is not tried."""
+        losses = {
+            tried.size: trial.loss
+            for tried, trial in self.trials.items()
+            if replace(tried, size=form.size) == form
+        }
+        gain = losses.get(form.size // 2, np.inf) - losses.get(form.size, 0)
+        if form.size <= PLATEAU_SIZE:
+            sizes = [form.size // 2, form.size * 2, form.size * 4]
+        else:
+            sizes = [form.size // 2, form.size * 2 * (gain > self.price * form.size)]
+        is_climbing = any(size < form.size for size in losses)
+        return [replace(form, size=size) for size in sizes[is_climbing:] if size in self.sizes]
 
     def _larger(self, form: Form) -> list[Form]:
-        """More vectors can follow single rows, and so get more noise."""
+        """Return a larger form for a long run. It can follow single rows, so it gets more noise."""
         noise = form.noise * (1.4 if self.wishes.noise is None else 1)
-        return [
-            replace(other, noise=noise)
-            for other in self._sizes_near(form)[-1:]
-            if other.size > form.size
-        ]
+        is_cheap = form.size * 2 in self.sizes and form.size * 2 <= LONG_RUN_SIZE
+        return [replace(form, size=form.size * 2, noise=noise)] * is_cheap
 
     def _noises_near(self, form: Form) -> list[Form]:
         noises = [form.noise / 2, form.noise * 2] * (self.wishes.noise is None)

@@ -10,7 +10,7 @@ from leanmargin._data.arrays import Array, Matrix, dense
 from leanmargin._data.blocks import product, transposed_product
 from leanmargin._model.scoring import Affine
 
-AXES = 112  # on digits and speech, more principal axes added no accuracy
+AXES = 112  # on ten digits, more principal axes added no accuracy
 SPANNED_ROWS = 300  # up to this many, the basis spans every row, and nothing is lost
 SKETCH_ROWS = 5000
 POWER_STEPS = 2
@@ -19,17 +19,17 @@ ENOUGH_VARIANCE = 0.6
 RIDGE_STEPS = 4  # the span of this many gradients holds a good ridge regression
 
 
-def principal_basis(X: Matrix, rng: np.random.Generator) -> tuple[Affine, bool]:
+def principal_basis(X: Matrix, rng: np.random.Generator, count: int = AXES) -> tuple[Affine, bool]:
     """Return the map to the leading principal axes, and whether they hold enough variance."""
     X = X[:SKETCH_ROWS]
     n_rows, mean = X.shape[0], np.asarray(X.mean(axis=0), X.dtype)
     spanned = n_rows <= SPANNED_ROWS
-    sketch = np.eye(n_rows) if spanned else rng.standard_normal((n_rows, AXES + 16))
+    sketch = np.eye(n_rows) if spanned else rng.standard_normal((n_rows, count + 16))
     for _ in range(1 if spanned else 1 + POWER_STEPS):
         axes = _orthonormal(_pulled(X, mean, sketch))
         sketch = product(X, axes) - mean @ axes
     variances, rotation = np.linalg.eigh(dense(sketch.T @ sketch) / n_rows)
-    count = n_rows if spanned else AXES
+    count = n_rows if spanned else count
     squares = X.power(2) if sparse.issparse(X) else np.square(X)
     total = float(squares.sum()) / n_rows - mean @ mean
     axes = dense(axes @ rotation[:, : -count - 1 : -1])

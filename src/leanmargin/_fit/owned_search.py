@@ -17,10 +17,11 @@ ROWS_FOR_A_VECTOR = 8
 LEAST_FIRST_NOISE = 0.06
 NOISE_SHARE = 0.45  # of the spacing between rows, to start from; twice that on many columns
 NOISES = (0.02, 3.0)  # the least and the most, in deviations
-PACE, FINAL_PACE = 2.5, 1.5  # on the learner's rates: short runs must be bolder
+PACE, FINAL_PACE = 2.5, 1.0  # on the learner's rates: short runs must be bolder
 LONG_RUN = 4  # short runs' worth of steps, for the finalists
 LONG_RUN_SIZE = 256  # a larger model gets a long run only if it won the short ones
-PATIENT_ROWS = 600  # on fewer, a short run has already seen each row often enough
+PATIENT_ROWS = 600, 5000
+"""Between these, a long run may or may not help, and is tried. On more rows it always does."""
 MANY_ROWS = 20_000  # beyond this, runs grow with the rows
 TRAINING_SHARE = 0.8  # of max_time, by the end of which the vectors are placed
 TEMPERATURES = 2.0 ** np.arange(-1.5, 2.1, 0.25)
@@ -89,7 +90,7 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         for neighbours in self._sizes_near, self._noises_near:
             while self.attempt(neighbours(self.best.form)):
                 pass
-        if len(self.arena.rows) >= PATIENT_ROWS:
+        if PATIENT_ROWS[0] <= len(self.arena.rows) <= PATIENT_ROWS[1]:
             long = replace(self.best.form, steps=LONG_RUN * self.steps)
             forms = [long, *self._larger(long)]
             while self.attempt(forms):
@@ -99,7 +100,11 @@ class OwnedSearch(FormSearch[OwnedLearner]):
     def finish(self, chosen: Trial[OwnedLearner]) -> OwnedLearner:
         """Train the chosen form on every row of the sample, for as long as there is time."""
         arena, form = self.arena, chosen.form
-        steps = form.steps * max(1, len(arena.rows) / MANY_ROWS)
+        steps = float(form.steps)
+        if len(arena.rows) > PATIENT_ROWS[1]:
+            # A large model is still gaining when a small one has settled.
+            steps *= LONG_RUN * np.clip((form.size / 64) ** 0.25, 0.75, 2)
+            steps *= max(1, len(arena.rows) / MANY_ROWS) ** 0.5
         seconds = min(chosen.seconds * steps / form.steps, self.clock.until(TRAINING_SHARE))
         done = 0.8 * self.clock.elapsed / (self.clock.elapsed + max(0, seconds))
         self.clock.report(done, f"training {form} on all rows")

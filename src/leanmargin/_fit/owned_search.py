@@ -138,7 +138,7 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         return self.input_forms(Form(size, dimension, False, noise, self.steps))
 
     def _sizes_near(self, form: Form) -> list[Form]:
-        """Gains shrink with size, so a doubling that the last one would not pay for is not tried."""
+        """Gains shrink with size, so a doubling is tried only if the last would pay for it."""
         losses = {
             tried.size: trial.loss
             for tried, trial in self.trials.items()

@@ -11,6 +11,7 @@ from sklearn.svm import SVC
 from leanmargin import MCMClassifier, MCMClassifierCV, load, save
 from leanmargin._model.kernels import Gaussian
 from leanmargin._vectors import banks, learner, losses
+from leanmargin._vectors.span_bank import Span, SpanBank
 
 
 def checkerboard(n_rows, seed):
@@ -164,3 +165,21 @@ def test_a_poor_guess_does_not_derail_the_solver():
 def test_noisy_classes_are_each_predicted():
     X, y = make_blobs(900, centers=[[0, 0], [1, 0], [0.5, 0.9]], random_state=0)
     assert np.bincount(MCMClassifier().fit(X[:150], y[:150]).predict(X), minlength=3).min() > 100
+
+
+@pytest.mark.parametrize("stored", [np.asarray, sparse.csr_array])
+def test_vectors_in_the_span_of_wide_rows_keep_exact_distances(stored):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 6)) @ rng.normal(size=(6, 2000)) + 0.5 * rng.normal(size=(300, 2000))
+    kernel = Gaussian(rng.uniform(0, 1e-4, 2000))
+    span = Span.of(stored(X), kernel)
+    bank = SpanBank(span, kernel, 1, True)
+    model = learner.Learner(
+        bank, np.sign(X[None, :, 0]), np.ones((1, 300)), 0.1, rng, lambda _: None
+    )
+    model.grow(4)
+    model.train(20)
+    learned, vectors, _ = bank.result()
+    assert span.coordinates.shape[1] <= 7
+    np.testing.assert_allclose(learned(X, vectors), bank.values(slice(None))[0].T, atol=1e-4)
+    assert Span.of(rng.normal(size=(1000, 600)), Gaussian(np.ones(600))) is None

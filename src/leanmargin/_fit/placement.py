@@ -25,6 +25,7 @@ from leanmargin._model.scoring import KernelSum
 from leanmargin._vectors.banks import PRIOR_ROWS, Bank, GaussianBank, RowBank
 from leanmargin._vectors.learner import Learner
 from leanmargin._vectors.losses import Loss, emphasised_hinge, relative_huber, rounded_hinge
+from leanmargin._vectors.span_bank import Span, SpanBank
 
 SAMPLE_ROWS = 2**17
 SAMPLE_VALUES = 2**24
@@ -92,6 +93,7 @@ class Placer:
         hard = np.isinf(task.costs[0])
         costs = HARD_COST * self.weights if hard else self.sample.costs / chances
         self.costs, self.alpha = costs / costs.mean(), float(task.alpha / costs.mean())
+        self.span = Span.of(self.sample.X, kernel) if isinstance(kernel, Gaussian) else None
         self.sampled_share = len(self.rows) / len(task.labels)
 
     def place(self, budget: int | None) -> Placement:
@@ -150,7 +152,9 @@ class Placer:
 
     def _learner(self, costs: Array) -> Learner:
         bank: Bank
-        if isinstance(self.kernel, Gaussian):
+        if self.span is not None:
+            bank = SpanBank(self.span, self.kernel, len(costs), self.learn_widths)
+        elif isinstance(self.kernel, Gaussian):
             bank = GaussianBank(self.sample.X, self.kernel, len(costs), self.learn_widths)
         else:
             bank = RowBank(self.sample.X, self.kernel, len(costs))

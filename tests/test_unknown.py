@@ -8,12 +8,14 @@ import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.datasets import make_blobs
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import leanmargin
-from leanmargin._estimators.novelty import MCMNoveltyDetector
+from leanmargin import AutoMCMClassifier, MCMNoveltyDetector
 from leanmargin._fit.guard import Known, fit_guard
 from leanmargin._model.head import Head
+from leanmargin.streams import WindowFeatures
 
 
 def blobs(n_rows, n_columns=4, centers=6):
@@ -75,7 +77,9 @@ def test_a_raw_frame_names_its_most_unusual_column(machines, tmp_path):
         assert detector.most_unusual(frame)[1:3].tolist() == ["heat", "hum"]
 
 
-@pytest.mark.parametrize("bad", [{"false_alarms": 5}, {"false_alarms": 0}, {"n_vectors": None}])
+@pytest.mark.parametrize(
+    "bad", [{"false_alarms": 5}, {"false_alarms": 0}, {"n_vectors": None}, {"max_bytes": 0}]
+)
 def test_bad_parameters_are_named(machines, bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         MCMNoveltyDetector(**bad).fit(machines)
@@ -121,3 +125,15 @@ def test_one_group_for_each_class_still_gives_a_limit():
 def test_unknown_is_none_of_the_classes(classes, answers):
     head = Head(classes=np.asarray(classes))
     assert head.answers(np.ones((2, 1)), np.array([False, True])).tolist() == answers
+
+
+def test_a_still_a_dead_and_a_saturated_sensor_are_unknown():
+    rng, labels = np.random.default_rng(0), np.repeat(["gentle", "wild"], 100)
+    swings = rng.uniform(0.1, 1, (200, 2, 1)) * np.where(labels == "wild", 5, 1)[:, None, None]
+    X = swings * np.sin(np.arange(32) + rng.uniform(0, 6, (200, 2, 1)))
+    still, saturated = rng.normal(0, 0.003, (2, 32)), np.full((2, 32), 16.0)
+    features = WindowFeatures(["mean", "deviation"])
+    form = {"n_vectors": 2, "owned": True, "noise": 0.1, "projection": False, "curves": True}
+    model = make_pipeline(features, AutoMCMClassifier(**form, unknown=0.05)).fit(X, labels)
+    assert model.predict(np.array([still, 0 * still, saturated])).tolist() == ["unknown"] * 3
+    assert (model.predict(X) == "unknown").mean() < 0.1

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from sklearn.datasets import make_blobs
-from toolchain import Host, needs, needs_chips, run
+from toolchain import Host, link, needs, needs_chips, run
 
 from leanmargin import MCMNoveltyDetector
+from leanmargin._device.footprint import footprint
 from leanmargin._device.program import to_program
 from leanmargin._fit.guard import Known, fit_guard
 from leanmargin._model.encoding import Encoding, Feature, Input, unnamed
@@ -71,3 +72,37 @@ def test_an_eight_bit_chip_agrees():
     rows = STRANGE[:150].astype(np.int32)
     out = run(header, rows, "atmega328p", call="out[0] = model_predict_raw(x)").out[:, 0]
     np.testing.assert_array_equal(out == -2, predictor.unknown(rows))
+
+
+@needs_chips
+@pytest.mark.filterwarnings("ignore:The budget has room")
+@pytest.mark.parametrize(
+    ("chip", "limits"),
+    [("cortex-m0", {"max_bytes": 1000}), ("atmega328p", {"max_ram": 128})],
+)
+def test_a_detector_keeps_to_its_budget_and_to_its_false_alarms(chip, limits):
+    counts = np.rint(50 * make_blobs(2000, 30, centers=12, random_state=0)[0])
+    detector = MCMNoveltyDetector(chip=chip, **limits).fit(counts[:1000])
+    header, answers = to_c(detector), detector.predict(counts[1000:])
+    assert (answers == -1).mean() == pytest.approx(0.05, abs=0.025)
+    rows = counts[1000:1100].astype(np.int32)
+    ran = run(header, rows, chip, call="out[0] = model_predict_raw(x)")
+    np.testing.assert_array_equal(ran.out[:, 0], answers[:100] - 1)
+    flash = link(header, "int32", chip, call="model_predict_raw(x)")["flash"]
+    assert flash <= limits.get("max_bytes", 2048)
+    assert ran.stack <= limits.get("max_ram", 512)
+
+
+@pytest.mark.filterwarnings("ignore:The budget has room")
+def test_too_small_a_budget_names_the_least_that_would_do():
+    with pytest.raises(ValueError, match=r"Allow at least \d+") as refusal:
+        MCMNoveltyDetector(max_bytes=40).fit(COUNTS)
+    least = int(str(refusal.value).split()[-1].strip("."))
+    detector = MCMNoveltyDetector(max_bytes=least).fit(COUNTS)
+    assert footprint(to_program(detector.predictor_)).flash <= least
+
+
+def test_a_budget_that_drops_features_says_so():
+    rows = np.random.default_rng(0).normal(size=(100, 300))
+    with pytest.warns(UserWarning, match=r"room for \d+ of 300 features"):
+        MCMNoveltyDetector(max_bytes=1500).fit(rows)

@@ -26,7 +26,7 @@ def lower_guard(stage: Guard, site: Site) -> Step:
     is_rounded = stage.steps is not None or site.deployment.precision != "float32"
     guard = stage.rounded() if is_rounded else stage
     wire, on_wire, tables = _in_integers(guard) if is_rounded else _in_floats(guard)
-    has_floors, count = (guard.floors > NO_FLOOR).any(), len(guard.vectors)
+    has_floors, count = bool((guard.floors > NO_FLOOR).any()), len(guard.vectors)
     if not has_floors:
         del tables["floor"]
     inputs = guard.columns
@@ -35,8 +35,11 @@ def lower_guard(stage: Guard, site: Site) -> Step:
     if (inputs != np.arange(len(inputs))).any():
         tables["input"] = indices(inputs)
 
+    each: dict[Op, float]
     each = {Op.FLOAT_ADD: 2, Op.FLOAT_MULTIPLY: 1, Op.FLOAT_COMPARE: has_floors + 2 / len(inputs)}
-    each = ({Op.ADD: 6, Op.MULTIPLY: 2} if is_rounded else each) | {Op.STEP: 3 + has_floors}
+    if is_rounded:
+        each = {Op.ADD: 6, Op.MULTIPLY: 2}
+    each[Op.STEP] = 3 + has_floors
     is_converted = is_rounded and not site.fixed
     work = {op: times * guard.vectors.size for op, times in each.items()}
     work |= {Op.TO_FLOAT: 1, Op.FLOAT_MULTIPLY: 1} if is_converted else {}

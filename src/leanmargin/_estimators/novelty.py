@@ -1,28 +1,39 @@
 """Anomalies, learned from normal rows alone."""
 
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Self, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, OutlierMixin
+from sklearn.base import OutlierMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from leanmargin._data.arrays import Array
+from leanmargin._data.arrays import Array, Matrix
+from leanmargin._data.blocks import shared_cores
 from leanmargin._data.cells import from_polars
 from leanmargin._data.columns import fit_columns
+from leanmargin._data.weights import group_indices
+from leanmargin._device.chips import chip_named
+from leanmargin._estimators.auto_inputs import checked_rows
+from leanmargin._estimators.base import Predicting
 from leanmargin._estimators.inputs import forget_fit, refuse_dask
+from leanmargin._fit.budget import Budget
+from leanmargin._fit.budget.detector import fit_detector_within
 from leanmargin._fit.guard import Known, best_size, fit_detector
+from leanmargin._model.deployment import Deployment
 from leanmargin._model.encoding import table_encoding, unnamed
+from leanmargin._model.guard import Guard
 from leanmargin._model.head import Head, Output
 from leanmargin._model.predictor import Predictor
+
+Detector = TypeVar("Detector", bound="MCMNoveltyDetector")
 
 MAX_VECTORS = 1024  # they are placed on a few thousand rows
 
 
-class MCMNoveltyDetector(OutlierMixin, BaseEstimator):
+class MCMNoveltyDetector(OutlierMixin, Predicting):
     """Tell rows unlike the normal ones by their distance to a handful of vectors.
 
     X is raw: unscaled, with missing values, or a data frame with text columns.
@@ -49,8 +60,6 @@ class MCMNoveltyDetector(OutlierMixin, BaseEstimator):
         The fitted model as plain data.
     """
 
-    __metadata_request__fit = {"groups": True}  # noqa: RUF012
-
     def __init__(
         self,
         false_alarms: float = 0.05,
@@ -68,35 +77,17 @@ class MCMNoveltyDetector(OutlierMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: object = None, groups: ArrayLike | None = None) -> Self:
         """Learn from normal rows. Those of one group, such as a recording, are held out whole."""
-        self._check_parameters()
-        refuse_dask(X, "Fit on a sample")
-        forget_fit(self)
-        table = self._table(X, reset=True)
-        encoding = table_encoding(fit_columns(table, (), ignore_case=True, standardize=False))
-        if not encoding.features:
-            raise ValueError("No value of any column repeats, so none can be called normal.")
-        features = encoding.apply(encoding.raw_rows(table))
-        ones = np.ones(len(features))
-        known = Known(features, np.zeros(len(ones), int), ones, _groups(groups, len(ones)))
-        size = best_size(known) if isinstance(self.n_vectors, str) else self.n_vectors
-        guard = fit_detector(known, self.false_alarms, size, np.arange(features.shape[1]))
-        self.predictor_ = Predictor((encoding, guard), Head(Output.NOVELTY))
-
-        points = np.tile(features.mean(axis=0), (len(guard.vectors), 1))
-        points[:, guard.columns] = guard.vectors
-        self.vectors_, self.n_vectors_ = encoding.nearest_rows(points), len(points)
-        self.offset_ = -guard.limit
-        return self
+        is_limited = self.max_bytes is not None or self.max_ram is not None
+        budget = Budget(self.max_bytes, self.max_ram, self.chip) if is_limited else None
+        return fit_novelty(self, budget, X, groups)
 
     def predict(self, X: ArrayLike) -> Array:
         """Return 1 for a normal row and -1 for an anomaly."""
-        rows = self._rows(X)
-        return self.predictor_.answers(rows)
+        return self._answers(X)
 
     def decision_function(self, X: ArrayLike) -> Array:
         """Return scores that are below zero for anomalies."""
-        rows = self._rows(X)
-        return -self.predictor_.scores(rows)[:, 0]
+        return -self._scores(X)[:, 0]
 
     def score_samples(self, X: ArrayLike) -> Array:
         """Return scores that fall as a row moves away from its nearest vector."""
@@ -104,44 +95,72 @@ class MCMNoveltyDetector(OutlierMixin, BaseEstimator):
 
     def most_unusual(self, X: ArrayLike) -> Array:
         """Return the name of each row's most unusual column: x0, x1 and so on for an array."""
-        rows = self._rows(X)
+        check_is_fitted(self)
         names = np.array([entry.name for entry in self.predictor_.encoding.inputs], dtype=object)
-        return np.asarray(names[self.predictor_.most_unusual(rows)])
+        return np.asarray(names[self.predictor_.most_unusual(self._checked_rows(X))])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-    def _rows(self, X: ArrayLike) -> Array:
-        check_is_fitted(self)
-        encoding = self.predictor_.encoding
-        names = [entry.name for entry in encoding.inputs]
-        return encoding.raw_rows(self._table(X, reset=False).set_axis(names, axis=1))
+    def _checked_rows(self, X: ArrayLike) -> Matrix:
+        return checked_rows(self, X)
 
-    def _table(self, X: Any, reset: bool) -> pd.DataFrame:
-        X = from_polars(X)
-        if isinstance(X, pd.DataFrame) and not X.empty:
-            validate_data(self, X, reset=reset, skip_check_array=True)
+
+def fit_novelty(
+    detector: Detector, budget: Budget | None, X: ArrayLike, groups: ArrayLike | None
+) -> Detector:
+    """Fit under a budget that can say more than the detector's parameters do."""
+    _check_parameters(detector)
+    table = _table(detector, X)
+    encoding = table_encoding(fit_columns(table, (), ignore_case=True, standardize=False))
+    if not encoding.features:
+        raise ValueError("No value of any column repeats, so none can be called normal.")
+    features, count = encoding.apply(encoding.raw_rows(table)), len(table)
+    known = Known(features, np.zeros(count, int), np.ones(count), group_indices(groups, count))
+    rate, size = detector.false_alarms, detector.n_vectors
+    with shared_cores():
+        size = best_size(known) if isinstance(size, str) else size
+        whole = fit_detector(known, rate, size, np.arange(features.shape[1]))
+        if budget is None:
+            deployment = Deployment(detector.chip)
+            predictor = Predictor((encoding, whole), Head(Output.NOVELTY), deployment=deployment)
         else:
-            X = validate_data(self, X, reset=reset, ensure_all_finite="allow-nan")
-        names = getattr(self, "feature_names_in_", unnamed(X.shape[1]))
-        return pd.DataFrame(X).set_axis(names, axis=1)
+            predictor = fit_detector_within(known, rate, whole, encoding, budget)
 
-    def _check_parameters(self) -> None:
-        rate, size = self.false_alarms, self.n_vectors
-        if not (isinstance(rate, Real) and 0 < rate < 1):
-            raise ValueError(f"false_alarms must be a share above 0 and below 1; got {rate!r}.")
-        if size != "auto" and not (isinstance(size, Integral) and 1 <= size <= MAX_VECTORS):
-            raise ValueError(
-                f'n_vectors must be "auto" or a whole number from 1 to {MAX_VECTORS}; got {size!r}.'
-            )
+    guard = predictor.stages[-1]
+    assert isinstance(guard, Guard)
+    points = np.tile(features.mean(axis=0), (len(guard.vectors), 1))
+    points[:, guard.columns] = guard.vectors
+    detector.vectors_, detector.n_vectors_ = encoding.nearest_rows(points), len(points)
+    detector.predictor_, detector.offset_ = predictor, -guard.limit
+    return detector
 
 
-def _groups(groups: ArrayLike | None, n_rows: int) -> Array | None:
-    if groups is None:
-        return None
-    names = check_array(groups, ensure_2d=False, dtype=None, input_name="groups")
-    if names.shape != (n_rows,):
-        raise ValueError(f"groups must have one value for each of {n_rows} rows: {names.shape}.")
-    return np.asarray(np.unique(names, return_inverse=True)[1])
+def _table(detector: MCMNoveltyDetector, X: ArrayLike) -> pd.DataFrame:
+    """Begin a fit: forget the last one, check the rows, and note their columns."""
+    refuse_dask(X, "Fit on a sample")
+    forget_fit(detector)
+    table = from_polars(X)
+    is_frame = isinstance(table, pd.DataFrame) and not table.empty
+    table = validate_data(detector, table, skip_check_array=is_frame, ensure_all_finite="allow-nan")
+    names = getattr(detector, "feature_names_in_", unnamed(table.shape[1]))
+    return pd.DataFrame(table).set_axis(names, axis=1)
+
+
+def _check_parameters(detector: MCMNoveltyDetector) -> None:
+    def is_count(value: object, most: float = np.inf) -> bool:
+        return isinstance(value, Integral) and 1 <= int(value) <= most
+
+    rate, size = detector.false_alarms, detector.n_vectors
+    if not (isinstance(rate, Real) and 0 < rate < 1):
+        raise ValueError(f"false_alarms must be a share above 0 and below 1; got {rate!r}.")
+    if size != "auto" and not is_count(size, MAX_VECTORS):
+        raise ValueError(
+            f'n_vectors must be "auto" or a whole number from 1 to {MAX_VECTORS}; got {size!r}.'
+        )
+    for name in "max_bytes", "max_ram":
+        if (limit := getattr(detector, name)) is not None and not is_count(limit):
+            raise ValueError(f"{name} must be None or bytes; got {limit!r}.")
+    chip_named(detector.chip)

@@ -10,8 +10,9 @@ from leanmargin._data.arrays import Array
 from leanmargin._data.blocks import shared_cores
 from leanmargin._estimators import diagnostics
 from leanmargin._estimators.auto import BaseAuto, fit_auto
-from leanmargin._estimators.base import BaseMachine, record
+from leanmargin._estimators.base import record
 from leanmargin._estimators.inputs import read_rows, recipe_of
+from leanmargin._estimators.novelty import MCMNoveltyDetector, fit_novelty
 from leanmargin._fit.budget import Budget, fit_signed_within
 from leanmargin._fit.preparation import prepare
 from leanmargin._model.encoding import table_encoding
@@ -34,8 +35,8 @@ def fit_within(
         budget = replace(budget, input_scale=tuple(np.linspace(0.3, 0.7, count)))
     if isinstance(fitted, BaseAuto):
         return fit_auto(fitted, budget, X, y, weights, groups)
-    if not isinstance(fitted, BaseMachine):  # a novelty detector keeps to its own limits
-        return fitted.fit(X, y, groups=groups)
+    if isinstance(fitted, MCMNoveltyDetector):
+        return fit_novelty(fitted, budget, X, groups)
     recipe = recipe_of(fitted, in_memory=True)
     with shared_cores():
         training = prepare(read_rows(fitted, recipe, X, y, weights, groups), recipe)

@@ -44,7 +44,7 @@ def automatic(**form):
 MODELS = {
     "owned": (automatic(curves=True, projection=2, unknown=0.05), TABLE, y),
     "signed": (automatic(owned=False, curves=True, projection=False), X, y == 1),
-    "packed": (automatic(max_bytes=1024), X, y),
+    "packed": (automatic(max_bytes=400), X, y),
     "regressor": (lm.AutoMCMRegressor(n_vectors=3, curves=True), X[:, 1:], X[:, 0]),
     "novelty": (lm.MCMNoveltyDetector(n_vectors=3), TABLE, None),
     "stream": (make_pipeline(WindowFeatures(), automatic(curves=False)), WINDOWS, y),

@@ -79,13 +79,6 @@ def exportable(model: Any) -> Predictor:
     return predictor
 
 
-def prepare(steps: Sequence[Any]) -> Encoding:
-    """Merge steps that treat each column apart."""
-    [encoding] = _stages(steps, _names(steps[0]))
-    assert isinstance(encoding, Encoding)
-    return encoding
-
-
 def function_name(step: FunctionTransformer, method: str) -> str:
     """Return which of FUNCTIONS a step's method computes, however the user has written it."""
     points = np.array([[0.25], [2.0], [7.0]])

@@ -1,4 +1,4 @@
-"""Measure the ODE, the first-order solver and the circuit, and fill in docs/dynamics.md.
+"""Measure the ODE, the first-order solver and the circuit, and fill in docs/results/dynamics.md.
 
 python -m benchmarks.dynamics DATA
 """
@@ -20,9 +20,10 @@ from leanmargin.dynamics import Hardware, monte_carlo, simulate, simulate_circui
 from leanmargin.dynamics import _examples as examples
 from tests.programs import reference_objective
 
-PAGE = "dynamics.md"
+PAGE = "results/dynamics.md"
 KERNEL_ALPHA = 0.1
 RANDOM_STARTS = 5
+METHODS = ("RK45", "BDF", "Radau")
 FAULTS = {
     "ordinary diodes": Hardware(clamp="diode"),
     "precision clamps, gain 10,000": Hardware(clamp="precision"),
@@ -86,6 +87,12 @@ def worst_random_start(case: tuple, k: float) -> dict:
         for _ in range(RANDOM_STARTS)
     ]
     return max((built.run(simulate, k=k, start=s) for s in starts), key=lambda r: r["error"])
+
+
+def count_steps(case: tuple, method: str) -> int:
+    built, steps = Case(*case), []
+    simulate(built.X, built.y, **built.options, method=method, verbose=steps.append)
+    return len(steps) - 1
 
 
 def time_settling(case: tuple) -> float:
@@ -152,10 +159,11 @@ def report_ode(results: Results, folder: Path) -> None:
         found = results.measure(f"ode/{case[1]}", settle, case, 1)
         seconds = results.measure(f"time/ode/{case[1]}", time_settling, case)
         rows.append([title, 1, *outcome(found), ""])
-        times.append([title, f"{seconds:.1f}"])
+        steps = [results.measure(f"ode/{case[1]}/{m}", count_steps, case, m) for m in METHODS]
+        times.append([title, f"{seconds:.1f}", *(f"{count:,}" for count in steps)])
     header = ["set", "k", "optimum", "constant", "error", "settled at t"]
     publish(PAGE, "ode", table([*header, f"worst error, {RANDOM_STARTS} random starts"], rows))
-    publish(PAGE, "ode-time", table(["set", "seconds to settle"], times))
+    publish(PAGE, "ode-time", table(["set", "seconds", *(f"steps, {m}" for m in METHODS)], times))
 
 
 def report_solver(results: Results, folder: Path) -> None:

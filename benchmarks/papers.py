@@ -13,7 +13,7 @@ from benchmarks.datasets import SMALL, STARRED, folds
 from benchmarks.harness import Results, arguments, publish, table
 from leanmargin import MCMClassifier, MCMClassifierCV
 
-PAGE = "papers.md"
+PAGE = "results/papers.md"
 INNER = StratifiedKFold(5, shuffle=True, random_state=0)
 COSTS = [0.1, 1.0, 10.0, 100.0]
 WIDTHS = [0.25, 1.0, 4.0]  # times "scale"
@@ -45,8 +45,8 @@ PRINTED_RBF = {  # the MCM's accuracy and vectors, and the SVM's
 }
 ABLATIONS = {
     "the defaults": {},
-    "h weighted 0.001": {"h": 0.001},
-    "h weighted 10": {"h": 10},
+    "h weighted 0.001": {"h_weight": 0.001},
+    "h weighted 10": {"h_weight": 10},
     "no L1 term (`alpha=0`)": {"alpha": 0},
     'one fixed width (`gamma="scale"`)': {"gamma": "scale"},
     "training rows as vectors (`n_vectors=None`)": {"n_vectors": None},
@@ -90,10 +90,7 @@ def nested(folder: Path, name: str, kernel: str, column: str) -> dict:
 def ablation(folder: Path, name: str, change: dict) -> list[float]:
     records = []
     for X, y, X_test, y_test in folds(folder, name):
-        model = MCMClassifier(**{key: value for key, value in change.items() if key != "h"})
-        if "h" in change:  # dividing the other terms by a number weights h by it
-            alpha = MCMClassifier(n_vectors=1).fit(X, y).alpha_
-            model.set_params(C=1 / change["h"], alpha=alpha / change["h"])
+        model = MCMClassifier(**change)
         records.append((100 * model.fit(X, y).score(X_test, y_test), model.n_vectors_))
     return np.mean(records, axis=0).tolist()
 

@@ -1,9 +1,10 @@
-"""The exact solver against HiGHS, the search against GridSearchCV, and adult from the shell."""
+"""The solver against exact optima and HiGHS, the search, and adult from the shell."""
 
 import json
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from benchmarks.harness import Results, arguments, publish, table, timed
 from leanmargin import MCMClassifier, MCMClassifierCV, load
 from leanmargin._lp import Settings, solve
 from leanmargin._lp.problem import Problem
+from tests import hostile
 from tests.programs import (
     FAMILIES,
     literal_program,
@@ -26,8 +28,10 @@ from tests.programs import (
     reference_objective,
 )
 
-PAGE = "benchmarks.md"
+PAGE = "results/solver.md"
 SEEDS = 50
+HOSTILE_PROGRAMS = 10_000
+VERDICTS = ("certified", "not certified", "refused", "wrong")
 HIGHS_SECONDS = 20
 ADULT_TRAINING_ROWS = 32_561
 
@@ -42,6 +46,11 @@ def exactness(family: str) -> dict:
         for stopped in (found, *(solve(problem, Settings(max_iter=n)) for n in (3, 6, 9))):
             understated += stopped.bound > optimum * (1 + 1e-10)
     return {"error": max(errors), "gap": max(gaps), "understated": int(understated)}
+
+
+def hostile_verdicts(index: int) -> dict:
+    seeds = range(index, HOSTILE_PROGRAMS, len(hostile.KINDS))
+    return Counter(hostile.verdict(hostile.hostile_case(seed)) for seed in seeds)
 
 
 def tall_problem() -> Problem:
@@ -139,6 +148,16 @@ def report_exactness(results: Results) -> None:
     publish(PAGE, "exact", table(["family", "worst error", "worst gap", "gaps understated"], rows))
 
 
+def report_hostile(results: Results) -> None:
+    found = {
+        kind: Counter(results.measure(f"hostile/{kind}", hostile_verdicts, index))
+        for index, kind in enumerate(hostile.KINDS)
+    }
+    found["**all**"] = sum(found.values(), Counter())
+    rows = [[kind, *(f"{counts[v]:,}" for v in VERDICTS)] for kind, counts in found.items()]
+    publish(PAGE, "hostile", table(["kind", *VERDICTS], rows))
+
+
 def report_speed(results: Results) -> None:
     found = {"**our solver**": results.measure("time/tall/solver", time_solver)}
     found["`MCMClassifier.fit`"] = results.measure("time/tall/ours", time_estimator, "ours")
@@ -190,6 +209,7 @@ def report_adult(results: Results, folder: Path) -> None:
 def main() -> None:
     options = arguments(__doc__)
     results = Results("solver", options.again)
+    report_hostile(results)
     report_exactness(results)
     report_speed(results)
     report_search(results, options.data)

@@ -10,6 +10,7 @@ from pathlib import Path
 import hostile
 import numpy as np
 import pytest
+from hostile import exactly
 from programs import overlapping, random_problem, reference_objective
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import scale
@@ -48,9 +49,12 @@ def test_sums_know_their_error_however_much_cancels():
     terms = rng.normal(size=(300, 6)) * 10.0 ** rng.integers(-30, 30, (300, 6))
     terms = np.vstack([terms, -terms[:290]])
     sums = Sums.combined([Sums.of(part) for part in np.array_split(terms, 7)])
-    true = hostile.exactly(terms).sum(axis=0)
+    true = exactly(terms).sum(axis=0)
     for value, error, size, exact in zip(sums.values, sums.errors, sums.sizes, true, strict=True):
         assert abs(Fraction(value) - exact) <= error <= 2e-15 * size
+    weights = rng.normal(size=len(terms))
+    sums, true = Sums.weighted(terms, abs(terms), weights), exactly(weights) @ exactly(terms)
+    assert all(abs(exactly(sums.values) - true) <= sums.errors)
 
 
 def test_one_function_alone_says_optimal():

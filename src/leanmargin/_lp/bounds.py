@@ -19,7 +19,7 @@ from leanmargin._lp.problem import MAX_FACTORED_COLUMNS
 from leanmargin._lp.rounding import EPSILON, Sums, is_constant, shortened
 from leanmargin._lp.solution import Proof, relative_gap
 
-SAMPLED_ROWS, SAMPLED_PER_COLUMN = 2000, 20  # enough to show that most tables have full rank
+SAMPLED_ROWS, SAMPLED_PER_COLUMN = 600, 12  # enough to show that most tables have full rank
 SUSPECT = 1e-10
 """A column is tested for exact dependence if the others leave less than this share of it."""
 

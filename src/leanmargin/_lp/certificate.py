@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 
 from leanmargin._data.arrays import Array, Matrix, dense
 from leanmargin._data.blocks import in_parallel, row_blocks
@@ -118,7 +117,8 @@ def _tally(
     numbers: Array,
 ) -> Tally:
     features = measured_from(block.features, origin)
-    margins, doubts = _margins(features, block.signs, point)
+    sizes = abs(features)
+    margins, doubts = _margins(features, sizes, block.signs, point)
     short = np.flatnonzero(~((1 - margins) + doubts <= 0))
     net = np.minimum(duals(block, numbers), block.costs)
     u, v, signed = np.maximum(net, 0), np.maximum(-net, 0), block.signs * net
@@ -128,31 +128,28 @@ def _tally(
         float((margins + doubts).max(initial=1.0)),
         float(block.costs[short] @ ((1 - margins) + doubts)[short]),
         block.n_rows + block.n_columns,
-        Sums.joined([_column_sums(features, signed), Sums.of(signed[:, None])]),
-        Sums.of(np.column_stack([u, v])),
+        Sums.joined([Sums.weighted(features, sizes, signed), Sums.of(signed[:, None])]),
+        Sums.joined([Sums.of(u[:, None]), Sums.of(v[:, None])]),
         *bounds.sampled_triangle(features, rooms, numbers, stride),
     )
 
 
-def _margins(features: Matrix, signs: Array, point: Guess) -> tuple[Array, Array]:
+def _margins(features: Matrix, sizes: Matrix, signs: Array, point: Guess) -> tuple[Array, Array]:
     """Return the margins, and how far rounding can have moved each."""
     weights, intercept = point
-    doubts = score_errors(features, weights[None], np.array([intercept]))
+    doubts = score_errors(sizes, weights[None], np.array([intercept]))
     return signs * (features @ weights + intercept), doubts
-
-
-def _column_sums(features: Matrix, signed: Array) -> Sums:
-    if sparse.issparse(features):
-        return Sums.of(sparse.diags_array(signed, format="csr") @ features)
-    blocks = row_blocks(len(signed), 4 * features.shape[1])  # with its copies, one fits the cache
-    return Sums.combined([Sums.of(features[rows] * signed[rows, None]) for rows in blocks])
 
 
 def _pulls_on(wide: WideProblem, net: Array) -> Sums:
     signed, every = wide.signs * net, np.arange(wide.columns.count)
     blocks = [every[columns] for columns in row_blocks(len(every), len(net))]
-    parts = in_parallel(lambda which: _column_sums(wide.columns.take(which), signed), blocks)
-    return Sums.joined([*parts, Sums.of(signed[:, None])])
+
+    def on_columns(which: Array) -> Sums:
+        features = wide.columns.take(which)
+        return Sums.weighted(features, np.abs(features), signed)
+
+    return Sums.joined([*in_parallel(on_columns, blocks), Sums.of(signed[:, None])])
 
 
 def _stretch(problem: StreamedProblem, origin: Array, point: Guess) -> float:
@@ -167,7 +164,8 @@ def _largest(parts: list[float]) -> float:
 
 
 def _greatest_lack(point: Guess, origin: Array, block: Problem, numbers: Array) -> float:
-    margins, doubts = _margins(measured_from(block.features, origin), block.signs, point)
+    features = measured_from(block.features, origin)
+    margins, doubts = _margins(features, abs(features), block.signs, point)
     return float((1 - margins + 2 * doubts)[margins > 1 - NEAR].max(initial=0))
 
 

@@ -57,7 +57,7 @@ def _tally(
             raise ValueError("Owned features and their weights cannot be negative.")
         doubts = (len(weights) + 4) * EPSILON * scores.max(axis=1)
     else:
-        doubts = 2 * score_errors(features, *form.split(weights))
+        doubts = 2 * score_errors(abs(features), *form.split(weights))
     doubts += (form.n_classes + 2) * EPSILON * (1 + np.abs(scores).max(axis=1))
     lacks = shortfalls(scores, labels)
     lacks[each, labels] = -np.inf

@@ -13,6 +13,8 @@ EPSILON = float(np.finfo(np.float64).eps)
 """Twice the relative error of one operation."""
 UNDERFLOW = 1e-300
 """More than any sum can lose in terms that are too small to represent."""
+RUN = 8
+"""So many terms are added plainly first. That is several times faster, and loses a bit or two."""
 FAR = 100
 """Quartile ranges from zero. Nearer than this, a column loses too few digits to be worth a copy."""
 SHORT_BITS = 26
@@ -55,6 +57,18 @@ class Sums:
         sums = total(leading) + total(values - leading)
         errors = (3 + 8 * m * m * EPSILON) * EPSILON * sizes + UNDERFLOW
         return cls(sums.astype(np.float64), errors, sizes)
+
+    @classmethod
+    def weighted(cls, features: Matrix, sizes: Matrix, weights: Array) -> "Sums":
+        """Return weights @ features, given the features' absolute values too."""
+        if sparse.issparse(features):
+            return cls.of(sparse.diags_array(weights, format="csr") @ features)
+        count, n = len(weights) // RUN, features.shape[1]
+        end = count * RUN
+        runs = weights[:end].reshape(count, 1, RUN) @ features[:end].reshape(count, RUN, n)
+        sums = cls.of(np.vstack([runs[:, 0], weights[end:, None] * features[end:]]))
+        totals = np.abs(weights) @ sizes
+        return cls(sums.values, sums.errors + (RUN + 2) / 2 * EPSILON * totals, totals)
 
     @classmethod
     def combined(cls, parts: list["Sums"]) -> "Sums":
@@ -118,8 +132,8 @@ def measured_from(features: Matrix, origin: Array) -> Matrix:
     return dense(features) - origin if origin.any() else features
 
 
-def score_errors(features: Matrix, weights: Array, intercepts: Array) -> Array:
-    """Bound the rounding in `measured_from(...) @ weights.T + intercepts`, for any one score."""
+def score_errors(sizes: Matrix, weights: Array, intercepts: Array) -> Array:
+    """Bound the rounding in `measured_from(...) @ weights.T + intercepts`, from abs(features)."""
     n_terms = np.count_nonzero(weights, axis=1).max()
-    sizes = abs(features) @ np.abs(weights).max(axis=0) + np.abs(intercepts).max()
-    return np.asarray(sizes * ((n_terms + 4) * EPSILON / 2 if n_terms else 0.0))
+    totals = sizes @ np.abs(weights).max(axis=0) + np.abs(intercepts).max()
+    return np.asarray(totals * ((n_terms + 4) * EPSILON / 2 if n_terms else 0.0))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from leanmargin._data.arrays import Array, dense
 from leanmargin._data.blocks import added
@@ -47,7 +47,8 @@ class Estimate:
         scale = 1 / np.sqrt(np.abs(self.hessian.diagonal()) + 1e-300)
         values, axes = linalg.eigh(self.hessian * scale * scale[:, None])
         noise = np.random.default_rng(0).standard_normal((len(scale), PROBES))
-        return np.asarray(scale[:, None] * (axes / np.sqrt(np.maximum(values, 1e-12))) @ noise)
+        errors = scale[:, None] * (axes / np.sqrt(np.maximum(values, 1e-12)))
+        return np.asarray(errors if len(scale) <= PROBES else errors @ noise)
 
 
 @dataclass(frozen=True)
@@ -142,7 +143,9 @@ def _spread(problem: StreamedProblem) -> Array:
 
 def _block_moments(block: Problem, numbers: Array) -> list[Array]:
     ones, features = np.ones(block.n_rows), block.features
-    return [np.array(block.n_rows), ones @ features, ones @ (features * features)]
+    if sparse.issparse(features):
+        return [np.array(block.n_rows), ones @ features, ones @ features.power(2)]
+    return [np.array(block.n_rows), ones @ features, np.einsum("ij,ij->j", features, features)]
 
 
 def _l1_curvature(penalties: Array, widths: Array, weights: Array) -> Array:

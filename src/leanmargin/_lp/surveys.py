@@ -106,7 +106,8 @@ def _positions(working: Array, numbers: Array) -> tuple[slice, Array]:
 def _nearest(
     at: Guess, h: float, probes: Array, counts: tuple[int, int], block: Problem, numbers: Array
 ) -> list[_Least]:
-    margins, moves = _margins(block, at), block.features @ probes[:-1] + probes[-1]
+    margins, moves = _margins(block, at), block.features @ probes[:-1]
+    moves += probes[-1]
     doubts = np.sqrt(np.einsum("ij,ij->i", moves, moves))
     return [
         _Least.of(wanted, keys, numbers)

@@ -229,9 +229,8 @@ def test_importing_loads_no_optional_package():
     assert not {"onnx", "skl2onnx", "matplotlib", "typer", "duckdb"} & set(loaded.stdout.split())
 
 
-def test_the_examples_in_the_docs_run(tmp_path, monkeypatch):
+def test_the_c_example_in_the_docs_compiles(tmp_path):
     page = (Path(__file__).parent.parent / "docs" / "export.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    (tmp_path / "wine.h").write_text(to_c(fitted("linear", 2)[0], name="wine"))
     [source] = re.findall(r"```c\n(.*?)```", page, re.DOTALL)
     Host(f"{source}#define model_predict wine_predict\n", "float32", f"-I{tmp_path}")

@@ -127,7 +127,7 @@ def test_figures_are_for_the_chip_named(run):
 @pytest.mark.usefixtures("trained")
 def test_raw_counts_are_compared_too(run):
     export = ["export", "model.json", "clinic.csv", "-o", "model.h", "--precision", "fixed"]
-    assert "set --input-scale" in run.json(*export, "--input-scale", 10)["warnings"][0]
+    assert "set --input-scale" in run(*export, "--input-scale", 10).stdout
     assert run.json(*export, "--input-scale", "1,1/100,1,1")["raw_agreement"] > 0.99
     assert "each of the 4 columns" in run.error(*export, "--input-scale", "1,2")
     assert "positive numbers" in run.error(*export, "--input-scale", "1/0")

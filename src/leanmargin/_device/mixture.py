@@ -4,6 +4,7 @@ Each vector has a logit that is linear in the features, and a class's logits are
 time by log(exp(a) + exp(b)) = max(a, b) + log(1 + exp(-|a - b|)). Nothing can underflow.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
 from typing import NamedTuple
@@ -76,13 +77,15 @@ def lower_mixture(stage: Mixture, site: Site) -> Step:
         gaps = np.arange(int(TABLE_END / (unit * 2**table_shift)) + 2) * unit * 2**table_shift
         tables["bias"] = np.round(biases / (product_unit * 2**shift)).astype(np.int32)
         tables["gain"] = np.round(np.log1p(np.exp(-gaps)) / unit).astype(np.int16)
-        merge = partial(_merge_integers, tables["gain"], table_shift)
+        merge: Callable[[Array, Array], Array] = partial(
+            _merge_integers, tables["gain"], table_shift
+        )
         constants: dict[str, float] = {"shift": shift, "drop": drop, "table_shift": table_shift}
         work = {Op.MULTIPLY: vectors.size + count, Op.ADD: 2 * vectors.size + 24 * count}
     else:
         gain, unit, shift, drop = 2 * spacing, 1.0, 0, 0
         tables["bias"] = floats(np.maximum(biases, -1e30))
-        merge, constants = partial(_merge_floats), {"far": FAR}
+        merge, constants = np.logaddexp, {"far": FAR}  # the series in C is within 1e-5 of it
         work = dict.fromkeys((Op.FLOAT_ADD, Op.FLOAT_MULTIPLY), vectors.size + 12 * count)
         work |= {Op.FLOAT_DIVIDE: count, Op.FLOAT_COMPARE: 2 * count}
         work |= {Op.TO_FLOAT: vectors.size} if bits else {}
@@ -116,8 +119,3 @@ def _merge_integers(gains: Array, shift: int, a: Array, b: Array) -> Array:
     entry = np.minimum(gap >> shift, last - 1)
     gain = gains[entry] - ((gains[entry] - gains[entry + 1]) * (gap % 2**shift) >> shift)
     return np.asarray(np.maximum(a, b) + np.where(gap >> shift < last, gain, 0))
-
-
-def _merge_floats(a: Array, b: Array) -> Array:
-    """The C's series is within 1e-5 of this."""
-    return np.asarray(np.logaddexp(a, b))

@@ -48,11 +48,6 @@ def compare(document: Document, table: Table, export: Program | bytes) -> dict[s
     found = {"rows": counts["rows"], "agreeing_rows": counts["agreeing"], "agreement": agreement}
     if "raw" in counts:
         found["raw_agreement"] = counts["raw"] / counts["rows"]
-        if found["raw_agreement"] < LEAST_AGREEMENT <= agreement:
-            warn(
-                f"Rounded to whole counts for predict_raw, only {found['raw_agreement']:.1%} of "
-                f"the rows get Python's answer. If you call it, set --input-scale."
-            )
     return found
 
 

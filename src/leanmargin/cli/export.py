@@ -13,7 +13,7 @@ from leanmargin._device.chips import CHIPS
 from leanmargin._device.footprint import footprint, warn_of_overruns
 from leanmargin._device.program import Program, to_program
 from leanmargin._estimators.pipelines import exportable
-from leanmargin._evaluation.agreement import compare
+from leanmargin._evaluation.agreement import LEAST_AGREEMENT, compare
 from leanmargin._evaluation.applying import read_predictor
 from leanmargin._model.deployment import parse_input_scale
 from leanmargin.cli import options
@@ -173,6 +173,9 @@ def _print(summary: dict[str, Any], output: Path | None) -> None:
         ]
     if "agreement" in summary:
         lines.append("Agrees with Python on {agreeing_rows:,} of {rows:,} rows ({agreement:.2%}).")
+    if "raw_agreement" in summary:
+        advice = ": set --input-scale." if summary["raw_agreement"] < LEAST_AGREEMENT else "."
+        lines.append("From the nearest counts, predict_raw agrees on {raw_agreement:.2%}" + advice)
     lines = [line.format_map(summary) for line in lines]
     if output:
         say("\n".join([f"Wrote {output}.", *lines]))

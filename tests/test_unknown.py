@@ -137,3 +137,20 @@ def test_a_still_a_dead_and_a_saturated_sensor_are_unknown():
     model = make_pipeline(features, AutoMCMClassifier(**form, unknown=0.05)).fit(X, labels)
     assert model.predict(np.array([still, 0 * still, saturated])).tolist() == ["unknown"] * 3
     assert (model.predict(X) == "unknown").mean() < 0.1
+
+
+@pytest.mark.parametrize("size", [5, 8, 11])
+def test_false_alarms_hold_with_fewer_vectors_than_clusters(size):
+    X, _ = blobs(2000, 30, centers=12)
+    answers = MCMNoveltyDetector(n_vectors=size).fit(X[:1000]).predict(X[1000:])
+    assert (answers == -1).mean() == pytest.approx(0.05, abs=0.025)
+
+
+def test_a_glitch_in_training_does_not_blind_its_column():
+    X = np.vstack([np.random.default_rng(0).normal(size=(300, 2)), [1e9, 0]])
+    assert MCMNoveltyDetector().fit(X).predict([[0, 0], [8, 0]]).tolist() == [1, -1]
+
+
+def test_common_repeated_rows_are_all_normal():
+    X = np.random.default_rng(0).integers(0, 2, (500, 3))
+    assert (MCMNoveltyDetector().fit(X).predict(X) == 1).all()

@@ -19,6 +19,7 @@ SHARED_VECTORS = 8  # few classes get several vectors each, since one mean misse
 LEAST_VARIANCE = 0.03  # of a column's own, so that one that is constant near a vector is not all
 NEWS = 0.9  # a column that tells no classes apart keeps a tenth of its weight
 RUNNER_UP = 0.25  # finds a stranger beside one class but far from the rest; more costs elsewhere
+WILD = 3  # times the usual range; one glitch beyond it would blind its whole column
 FLOOR_SHARES = (0.5, 0.1)  # of the least value seen; the first that known rows seldom fall under
 
 
@@ -123,6 +124,9 @@ def _placed(known: Known, rows: Array, columns: Array, each: int, news: float = 
     """Cluster each class, and weigh a feature by how close rows stay to their vectors in it."""
     rows = known.sample(rows)
     x, labels, weights = dense(known.X[rows][:, columns]), known.labels[rows], known.weights[rows]
+    low, high = np.quantile(x, [0.01, 0.99], axis=0, method="nearest")
+    room = np.where(high > low, WILD * (high - low), np.inf)
+    x = x.clip(low - room, high + room)
     mean, variance = column_moments(x, weights)
     # A rare category is no wild value, so 0/1 features keep their scale.
     is_flag = ((x == 0) | (x == 1)).all(axis=0)
@@ -147,7 +151,15 @@ def _centres(z: Array, weights: Array, count: int) -> Array:
 
 def _limited(known: Known, place: Callable[[Array], Guard], rate: float, rounded: bool) -> Guard:
     """Return the guard of all rows, with floors and a limit that held-out rows have tried."""
-    guard = place(np.arange(len(known.labels)))
+
+    def reach(guard: Guard, rows: Array) -> float:
+        rows = known.sample(rows)
+        distances = guard.apply(known.X[rows])[:, 0]
+        return _quantile(distances, known.weights[rows], 1 - rate) + LEAST_VARIANCE
+
+    everyone = np.arange(len(known.labels))
+    guard = place(everyone)
+    own_reach = reach(guard.rounded() if rounded else guard, everyone)
     zeros = np.broadcast_to(known.zeros, known.X.shape[1])[guard.columns]
     heights = dense(known.X[:, guard.columns]) - zeros
     positive = np.flatnonzero(heights.min(axis=0) > 0)
@@ -156,7 +168,9 @@ def _limited(known: Known, place: Callable[[Array], Guard], rate: float, rounded
         trial = place(rows).rounded() if rounded else place(rows)
         shares = heights[held][:, positive] / heights[rows][:, positive].min(axis=0)
         lowest = shares.min(axis=1, initial=1)
-        parts.append([trial.apply(known.X[held])[:, 0], lowest, known.weights[held]])
+        # Clusterings differ from fold to fold, so each counts relative to its own training rows.
+        distances = trial.apply(known.X[held])[:, 0] * own_reach / reach(trial, rows)
+        parts.append([distances, lowest, known.weights[held]])
     distances, lowest, weights = np.hstack(parts)
 
     floors = guard.floors.copy()
@@ -166,7 +180,7 @@ def _limited(known: Known, place: Callable[[Array], Guard], rate: float, rounded
             distances[lowest < share] = 0
             rate -= np.average(lowest < share, weights=weights)
             break
-    limit = _quantile(distances, weights, 1 - rate)
+    limit = max(_quantile(distances, weights, 1 - rate), own_reach - LEAST_VARIANCE)
     guard = replace(guard, floors=floors, limit=limit)
     return guard.rounded() if rounded else guard
 

@@ -44,7 +44,7 @@ def exactness(family: str) -> dict:
         errors.append(abs(found.objective / optimum - 1))
         gaps.append(found.gap)
         for stopped in (found, *(solve(problem, Settings(max_iter=n)) for n in (3, 6, 9))):
-            understated += stopped.bound > optimum * (1 + 1e-10)
+            understated += stopped.bound > optimum * (1 + 1e-9)  # HiGHS's own accuracy
     return {"error": max(errors), "gap": max(gaps), "understated": int(understated)}
 
 

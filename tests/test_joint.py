@@ -115,7 +115,7 @@ def test_a_useless_vector_gets_exactly_zero():
 
 def without_every_third(block):
     kept = (block.start + np.arange(block.n_rows)) % 3 > 0
-    return replace(block, weights=block.weights * kept)
+    return Block(block.X, block.y, block.weights * kept)
 
 
 @pytest.mark.parametrize("kind", ["sparse", "signed"])

@@ -129,7 +129,7 @@ def _in_rounds(
 
 
 def _divided(h_weight: float, rows: Block) -> Block:
-    return replace(rows, weights=rows.costs / h_weight)
+    return replace(rows, weights=rows.costs / h_weight, start=0)
 
 
 def _prepared(form: Owned | Signed, origin: Array, rows: Block) -> Block:

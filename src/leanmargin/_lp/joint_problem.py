@@ -147,7 +147,7 @@ class JointProblem:
         """Combine the results of `task` on each block. A row keeps its number between passes."""
         if isinstance(self.rows, Block):
             return self.rows.fold(task, combine, self.form.n_classes)
-        on_block = self.rows.then(_counted).reader(task)
+        on_block = partial(_numbered, self.rows.reader(_counted), task)
         return self.rows.rows.fold(on_block, combine, len(self.penalties))
 
     def mapped(self, change: Callable[[Block], Block]) -> "JointProblem":
@@ -184,5 +184,10 @@ def _one_in(stride: int, rows: Block) -> Block:
     return replace(sample, weights=stride * sample.costs)
 
 
+def _numbered(read: Callable[[Block], Block], task: Callable[[Block], Part], raw: Block) -> Part:
+    """Rows are held by number, so a step that forgets where its block starts must not matter."""
+    return task(replace(read(raw), start=raw.start))
+
+
 def _counted(rows: Block) -> Block:
-    return rows if rows.costs.all() else rows.take(np.flatnonzero(rows.costs), rows.start)
+    return rows if rows.costs.all() else rows.take(np.flatnonzero(rows.costs))

@@ -22,6 +22,7 @@ FARTHEST_CENTER = LARGEST_INPUT // 4  # leaves three quarters of the range on ei
 FARTHEST_ORIGIN = 2**26  # the C scales a float to at most 2**28
 NORMAL_STEPS = {2: 0.996, 3: 0.586, 4: 0.335}
 """The uniform step that rounds a unit normal best, by bits."""
+HEADROOM = 1.5  # for weights to grow into, where there are levels to spare
 SOFTNESS = 2.5  # (2.5 - x) / 4 is within 0.08 of log(1 + exp(-x))
 WEAKEST = 7.0  # a vector with e**-7 of its class's top weight would only coarsen the biases
 FARTHEST_BIAS = 2**26  # distances must stay within 31 bits
@@ -103,7 +104,7 @@ class Grid:
         vectors, W = learner.vectors[:, learner.present], learner.inputs.parameters[0]
         centers = vectors.mean(axis=1, keepdims=True)
         self.top_weight, self.top_code = 2**weight_bits - 1, 2**vector_bits - 1
-        self.weight_unit = _step(W, weight_bits) / 2
+        self.weight_unit = _step(W, weight_bits) / 2 * (1 if weight_bits < 5 else HEADROOM)
         gap = _step(vectors - centers, vector_bits) * SPREAD / self.weight_unit
         least = max(0, SPARE_BITS - int(np.log2(MOST_WEIGHT / (W.shape[2] * self.top_weight))))
         self.drop = max(least, int(np.log2(gap / max(2, EDGE >> vector_bits + 2))))

@@ -12,7 +12,7 @@ import numpy as np
 from leanmargin._data.arrays import Array
 from leanmargin._fit.budget.columns import Columns
 from leanmargin._fit.budget.limits import Frame
-from leanmargin._fit.budget.shapes import Planner, Shape, neighbours
+from leanmargin._fit.budget.shapes import MANY_COLUMNS, Planner, Shape, neighbours
 from leanmargin._fit.clock import Clock
 from leanmargin._fit.form_search import Trial
 from leanmargin._fit.forms import Arena, Form, Wishes
@@ -25,7 +25,7 @@ from leanmargin._vectors.owned import OwnedLearner
 
 TRIAL_STEPS, LAST_STEPS = 1.5, 12  # times those of a trial that does not round
 UNROUNDED_SHARE = 0.15  # of a run's steps; rounding only from 30% on cost half a point on letter
-PACE = 1.5
+PACE = 1.8  # on the learner's rates: a value must move half a step to move at all
 EFFORT = 13  # trials in all, of which one with many vectors counts as several
 VECTORS_IN_A_TRIAL = 200
 ROWS_FOR_A_COLUMN = 20
@@ -86,7 +86,9 @@ class PackedSearch(OwnedSearch):
         self.rankings = rank_columns(self.ranker, max(20, int(steps)))
 
     def choose(self) -> Trial[OwnedLearner]:
-        first = self._climbed(self._first(), "n_columns")
+        first = self._first()
+        if first.n_columns >= MANY_COLUMNS:
+            first = self._climbed(first, "n_columns")
         shape = min([first, *self._rivals(first)], key=self._rank)
         for name in CHANGES * 2:
             if self._may_change(shape, name):
@@ -128,12 +130,13 @@ class PackedSearch(OwnedSearch):
         return self.stages[chosen.form], self.stages[chosen.form].unpacked()[1]
 
     def fitted(self, shape: Shape, stage: Packed, mixture: Mixture) -> Packed:
-        """Round the weights. If offsets came out wider than planned, weak vectors make room."""
+        """Round the weights. If offsets came out wider than planned, near twins make room."""
         stage = weighted(stage, mixture, shape.bias_bits, shape.is_sum)
         stage = replace(stage, takes_missing=self.planner.takes_missing)
         while len(stage.owners) > stage.n_classes and self.spare(stage) < 0:
-            has_company = np.bincount(stage.owners)[stage.owners] > 1
-            kept = np.arange(len(stage.owners)) != np.where(has_company, stage.biases, -1).argmax()
+            gaps = np.square(np.diff(stage.vectors, axis=0)).sum(axis=1)
+            twin = np.where(np.diff(stage.owners), np.inf, gaps).argmin()
+            kept = np.arange(len(stage.owners)) != twin + stage.biases[twin : twin + 2].argmax()
             vectors, biases, owners = stage.vectors[kept], stage.biases[kept], stage.owners[kept]
             stage = replace(stage, vectors=vectors, biases=biases, owners=owners)
         return stage

@@ -14,6 +14,8 @@ from leanmargin._vectors.few_bits import MOST_WEIGHT, OFFSET_LEVELS, WholeInputs
 
 MOST_DIMENSIONS = 32  # more gained nothing on images
 MOST_WIDTHS = 256  # distances must stay within 31 bits
+CROWD = 16  # vectors for a class, from which on finer ones gain more than further ones
+MANY_COLUMNS = 20  # from here on, most may be noise
 WEIGHTS_SHARE = 0.6  # of the constants, in the first shape of a wide table
 
 
@@ -58,7 +60,8 @@ class Planner:
     takes_missing: bool = False
 
     def stand_in(self, shape: Shape) -> Packed:
-        """Return a stage with one vector for each class, whose fields are as wide as they get."""
+        """Return a stage of as few vectors as need all of the shape's code, with fields as wide."""
+        size = min(shape.size, self.n_classes + 1)
         inputs, dimension = self.inputs(shape), shape.dimension or shape.n_columns
         weights = _spanning(2**shape.weight_bits - 1, max(1, shape.dimension), shape.n_columns)
         return Packed(
@@ -66,10 +69,10 @@ class Planner:
             weights=2 * (weights if shape.dimension else weights[0]) - weights.max(),
             drop=8,
             offsets=3 * _spanning(OFFSET_LEVELS, dimension) + 1,
-            vectors=3 * _spanning(2**shape.vector_bits - 1, self.n_classes, dimension),
-            biases=4099 * _spanning(2**shape.bias_bits - 1, self.n_classes),
-            owners=np.arange(self.n_classes),
-            softness=int(shape.is_sum),
+            vectors=3 * _spanning(2**shape.vector_bits - 1, size, dimension),
+            biases=4099 * _spanning(2**shape.bias_bits - 1, size),
+            owners=np.sort(np.arange(size) % self.n_classes),
+            softness=int(shape.is_sum and size > self.n_classes),
             unit=1.0,
             takes_missing=self.takes_missing,
         )
@@ -106,8 +109,9 @@ class Planner:
             shape = replace(
                 start, n_columns=n_columns, dimension=dimension, weight_bits=weight_bits
             )
-            if self._room(shape) >= self.n_classes:
-                return shape
+            if (room := self._room(shape)) >= self.n_classes:
+                is_crowded = room > CROWD * self.n_classes
+                return replace(shape, vector_bits=max(shape.vector_bits, 3 + is_crowded))
         return least
 
     def widest(self, shape: Shape, size: int) -> Shape:
@@ -129,8 +133,13 @@ class Planner:
             and max(shape.weight_bits, shape.vector_bits) <= 8
             and shape.n_columns * 2**shape.weight_bits <= MOST_WEIGHT
         )
-        spare = self.spare(self.stand_in(shape)) if is_sound else -1
-        return 0 if spare < 0 else self.n_classes + 8 * spare // shape.vector_cost
+        if not is_sound:
+            return 0
+        stage = self.stand_in(shape)
+        if (spare := self.spare(stage)) >= 0:
+            return len(stage.owners) + 8 * spare // shape.vector_cost
+        bare = replace(shape, size=self.n_classes)
+        return 0 if shape == bare else min(self.n_classes, self._room(bare))
 
 
 def neighbours(shape: Shape, name: str, planner: Planner) -> Iterator[Shape]:
@@ -148,7 +157,7 @@ def neighbours(shape: Shape, name: str, planner: Planner) -> Iterator[Shape]:
     else:
         most = planner.n_columns if name == "n_columns" else shape.n_columns
         values = [int(value / 1.3), min(most, int(np.ceil(value * 1.3)))]
-        values = [value // 3] * (name == "n_columns" and value >= 20) + values  # most may be noise
+        values = [value // 3] * (name == "n_columns" and value >= MANY_COLUMNS) + values
     for other in values:
         if other != value and (other or name == "curves"):
             changed = replace(shape, **{name: other})

@@ -73,7 +73,7 @@ def test_saturation_and_disagreement_are_reported(run):
     ("n_classes", "max_bytes", "precision"), [(2, 560, None), (3, 640, "fixed"), (2, 9000, None)]
 )
 def test_a_budget_holds_when_linked(run, monkeypatch, n_classes, max_bytes, precision):
-    for name, value in {"EFFORT": 6, "TRIAL_STEPS": 0.4, "LAST_STEPS": 2}.items():
+    for name, value in {"EFFORT": 6, "LAST_STEPS": 2}.items():
         monkeypatch.setattr(f"leanmargin._fit.budget.packed_search.{name}", value)
     X, y = make_classification(
         5200, 24, n_informative=4, n_redundant=0, n_classes=n_classes, shuffle=False, random_state=0

@@ -23,11 +23,12 @@ from leanmargin._vectors.few_bits import Grid, WholeInputs, rank_columns, weight
 from leanmargin._vectors.input_map import Features, InputMap
 from leanmargin._vectors.owned import OwnedLearner
 
-TRIAL_STEPS, LAST_STEPS = 1.5, 12  # times those of a trial that does not round
+LAST_STEPS = 7  # times a trial's, and twice that for many classes, which gain from it
 UNROUNDED_SHARE = 0.15  # of a run's steps; rounding only from 30% on cost half a point on letter
 PACE = 1.8  # on the learner's rates: a value must move half a step to move at all
-EFFORT = 13  # trials in all, of which one with many vectors counts as several
+EFFORT = 9  # trials in all, of which one with many vectors counts as several
 VECTORS_IN_A_TRIAL = 200
+OVERPLANNED = 100  # the most bytes that a plan's caution leaves; the last run fills them
 ROWS_FOR_A_COLUMN = 20
 FEW_CLASSES = 4  # classes overlap more when they are few, and then the nearest vector is not enough
 CHANGES = ("noise", "curves", "dimension", "size", "vector_bits", "weight_bits", "n_columns")
@@ -60,7 +61,7 @@ class PackedSearch(OwnedSearch):
             dimension=0,
             curves=bool(curves and columns.skewed.any()),
             noise=noise if wishes.noise is None else wishes.noise,
-            steps=int(TRIAL_STEPS * self.steps),
+            steps=self.steps,
             n_columns=columns.count,
             vector_bits=3 + is_few,
             bias_bits=4 + is_few,
@@ -81,9 +82,8 @@ class PackedSearch(OwnedSearch):
         size = min(self.start.size, max(16, 3 * self.n_classes))
         dimension = min(self.columns.count, 2 + 2 * self.n_classes, 16)
         shape = replace(self.start, size=size, dimension=dimension)
-        self.ranker = self._started(shape, costs)
         steps = 2 * self.start.steps if self.clock.until(0.1) > 0 else 0
-        self.rankings = rank_columns(self.ranker, max(20, int(steps)))
+        self.rankings = rank_columns(self._started(shape, costs), max(20, int(steps)))
 
     def choose(self) -> Trial[OwnedLearner]:
         first = self._first()
@@ -105,8 +105,8 @@ class PackedSearch(OwnedSearch):
         if len(self.rankings) > 1 and form.n_columns < self.columns.count:
             runs = [(costs[None], fold) for fold, costs in enumerate(arena.fold_costs)]
         self.effort += max(1, form.size / VECTORS_IN_A_TRIAL, len(runs) / 3)
-        models = [model for run in runs for model in self._rounded(form, form.steps, *run)]
-        stages = [self.fitted(form, *model) for model in models]
+        rounded = [self._rounded(form, form.steps, *run) for run in runs]
+        stages = [self.fitted(form, *model) for _, models in rounded for model in models]
         scores = np.zeros((len(arena.held), self.n_classes))
         for fold, stage in enumerate(stages):
             own = arena.folds[arena.held] == fold
@@ -115,19 +115,24 @@ class PackedSearch(OwnedSearch):
         if fits := self.spare(stages[0]) >= 0:
             self.stages[form] = stages[0]
         loss = self.loss(scores) if fits else np.inf
-        return Trial(form, self.ranker, scores, loss, time.monotonic() - started)
+        return Trial(form, rounded[0][0], scores, loss, time.monotonic() - started)
 
     def trained(self, chosen: Trial[OwnedLearner]) -> tuple[Packed, Mixture]:
         """Train the chosen shape on every row of the sample, for as long as there is time."""
         assert isinstance(chosen.form, Shape)
-        seconds = self.clock.until(TRAINING_SHARE)
-        steps = int(min(LAST_STEPS * self.steps, chosen.form.steps * seconds / chosen.seconds))
-        self.clock.report(0.7, f"training {chosen.form} on all rows")
-        if steps > chosen.form.steps:
-            stage, mixture = self._rounded(chosen.form, steps, self.arena.costs[None])[0]
-            if self.spare(self.fitted(chosen.form, stage, mixture)) >= 0:
+        shape, short = chosen.form, self.stages[chosen.form]
+        if (spare := self.spare(short)) < OVERPLANNED and shape.size > self.n_classes:
+            size = len(short.owners) + 8 * spare // shape.vector_cost
+            shape = replace(shape, size=min(size, self.wishes.size or size))
+        times = LAST_STEPS * (1 + (self.n_classes > FEW_CLASSES))
+        times = min(times, self.clock.until(TRAINING_SHARE) / chosen.seconds)
+        self.clock.report(0.7, f"training {shape} on all rows")
+        if times > 1:
+            costs = self.arena.costs[None]
+            _, [(stage, mixture)] = self._rounded(shape, int(times * shape.steps), costs)
+            if self.spare(self.fitted(shape, stage, mixture)) >= 0:
                 return stage, mixture
-        return self.stages[chosen.form], self.stages[chosen.form].unpacked()[1]
+        return short, short.unpacked()[1]
 
     def fitted(self, shape: Shape, stage: Packed, mixture: Mixture) -> Packed:
         """Round the weights. If offsets came out wider than planned, near twins make room."""
@@ -184,12 +189,14 @@ class PackedSearch(OwnedSearch):
 
     def _rounded(
         self, shape: Shape, steps: int, costs: Array, fold: int = -1
-    ) -> list[tuple[Packed, Mixture]]:
+    ) -> tuple[OwnedLearner, list[tuple[Packed, Mixture]]]:
+        """Train a learner, and return each of its replicas as `Grid.pack` does."""
         learner = self._started(shape, costs, fold)
         learner.train(max(40, int(UNROUNDED_SHARE * steps)), pace=PACE)
         grid = Grid(learner, shape.weight_bits, shape.vector_bits)
         learner.train(int((1 - UNROUNDED_SHARE) * steps), grid, PACE)
-        return [grid.pack(learner, i, self._inputs(shape, fold)) for i in range(len(costs))]
+        inputs = self._inputs(shape, fold)
+        return learner, [grid.pack(learner, replica, inputs) for replica in range(len(costs))]
 
     def _started(self, shape: Shape, costs: Array, fold: int = -1) -> OwnedLearner:
         """All start from one seed, so that shapes differ less by chance."""

@@ -3,18 +3,32 @@ from pathlib import Path
 
 import pytest
 
+import leanmargin
+
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/classifier.md", "docs/scale.md"])
+def examples(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     names = {}
-    exec("\n".join(blocks), names)
-    assert names["model"].score(names["X"], names["y"]) > 0.9
+    exec("\n".join(examples(page)), names)
+    if page.name in ("README.md", "auto.md", "classifier.md", "scale.md"):
+        assert names["model"].score(names["X"], names["y"]) > 0.9
+
+
+def test_the_reference_lists_every_public_name():
+    reference = (ROOT / "docs" / "api.md").read_text("utf-8")
+    packages = "dynamics", "export", "plots", "storage", "streams", "tables"
+    for module in leanmargin, *(getattr(leanmargin, name) for name in packages):
+        assert [name for name in module.__all__ if f"`{name}" not in reference] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -179,7 +179,7 @@ class AutoMCMClassifier(PredictingClassifier, BaseAuto):
         """Return the class with the top score or, if multilabel, 1 for each positive score."""
         check_is_fitted(self)
         with shared_cores():
-            return self.predictor_.answers(self._checked_rows(X))
+            return np.asarray(self.predictor_.answers(self._checked_rows(X)))
 
     def _guarded(self, predictor: Predictor, training: Training) -> Predictor:
         task = training.sample

@@ -24,8 +24,9 @@ from leanmargin._vectors.owned import OwnedLearner
 
 SMALL_ROWS = 1500
 SIGNED_ROWS, SIGNED_WORK = 5000, 8e5
-"""Up to these rows, and rows x features x classes, a signed fit takes seconds and is made."""
-RARE_SHARE = 0.08  # below it ranking matters more than labels, and cross-entropy ranks better
+"""Up to these rows, and rows x features x classes, a signed fit takes only seconds."""
+PROBE_LEAD = 4.0  # in standard errors: a whole signed fit has made up this much on its first run
+RARE_SHARE = 0.08  # of two classes; below it ranking matters most, and cross-entropy ranks better
 SIGNED_SECONDS = 1.0  # their search cannot be cut short, and takes up to this on a small table
 LEAD = 1.3  # in standard errors: the best of many trials is ahead of one by chance alone
 SIGNED_CLASSES = 8  # each has a weight on every signed vector, and a program of its own
@@ -62,15 +63,18 @@ def fit_automatically(training: Training, recipe: Recipe, wishes: Wishes, clock:
 def _is_signed_promising(owned: OwnedSearch) -> bool:
     """Signed vectors are the better on small tables, and where one class surrounds another."""
     arena, (n_rows, n_features) = owned.arena, owned.arena.X.shape
-    if arena.is_wide or owned.n_classes > SIGNED_CLASSES or owned.priors.max() > 1 - RARE_SHARE:
+    is_rare = owned.priors.min() * owned.n_classes < 2 * RARE_SHARE
+    if arena.is_wide or owned.n_classes > SIGNED_CLASSES or is_rare:
         return False
     # Their search cannot be cut short.
     if owned.clock.until(1) < SIGNED_SECONDS * max(1, n_rows / SMALL_ROWS):
         return False
-    if n_rows <= SIGNED_ROWS and n_rows * n_features * owned.n_classes <= SIGNED_WORK:
+    is_quick = n_rows <= SIGNED_ROWS and n_rows * n_features * owned.n_classes <= SIGNED_WORK
+    if is_quick and n_rows <= SMALL_ROWS:
         return True
     probe = SignedSearch(arena, owned.wishes, owned.clock).probe()
-    return _lead(arena, owned.start(), (arena.rows[arena.held], probe.scores)) < 1
+    lead = _lead(arena, owned.choose_map(), (arena.rows[arena.held], probe.scores))
+    return lead < (PROBE_LEAD if is_quick else 0)
 
 
 def _least_lead(arena: Arena) -> float:

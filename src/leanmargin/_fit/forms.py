@@ -20,6 +20,7 @@ from leanmargin._vectors.input_map import Features, InputMap
 SAMPLE_ROWS = 2**17
 SAMPLE_VALUES = 2**26  # a quarter of a gigabyte in float32
 ENOUGH_HELD_OUT = 1000  # rows outside the commonest class
+FEW_ROWS, REPLICA_FEATURES = 1500, 160  # on more rows, wide replicas cost more than they tell
 GROUP_ROWS = 5  # the rows of one group are alike, and tell no more than this many others
 WIDE_COLUMNS = 200
 """Beyond this many, a step on widths or curves costs several on a projection, and rarely pays."""
@@ -91,6 +92,8 @@ class Arena:
         counts, n_groups = np.bincount(strata), len(np.unique(groups)) if np.ptp(groups) else np.inf
         telling = min(len(strata) - counts.max() or len(strata), GROUP_ROWS * n_groups)
         n_replicas = int(min(self.folds.max() + 1, np.ceil(FOLDS * ENOUGH_HELD_OUT / telling)))
+        if len(strata) > FEW_ROWS and n_groups * GROUP_ROWS > telling:
+            n_replicas = min(n_replicas, max(2, REPLICA_FEATURES // self.X.shape[1]))
         self.basis, self.is_flat = None, False
         n_axes = int(np.clip(AXES_FOR_A_CLASS * task.n_classes, AXES, 2 * AXES))
         if self.X.shape[1] > n_axes or sparse.issparse(self.X):

@@ -52,6 +52,7 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         n_rows = len(arena.rows)
         self.steps = int(np.clip(n_rows / 8, 100, 300) * max(1, n_rows / MANY_ROWS) ** 0.5)
         most = max(min(MOST_VECTORS, n_rows // ROWS_FOR_A_VECTOR), 2 * self.n_classes)
+        self.least_size = 0
         sizes = [self.n_classes * 2**k for k in range(10)]
         self.sizes = [wishes.size] if wishes.size else [size for size in sizes if size <= most]
 
@@ -61,7 +62,8 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         departure = np.log2(max(form.noise, NOISES[0]) / self.first_noise)
         parts = np.log2(form.size) / 2 + abs(departure) * 3 / 4
         priced = replace(trial, loss=trial.loss + self.price * form.size)
-        return float(super().rank(priced) + self.tolerance * parts)
+        rank = float(super().rank(priced) + self.tolerance * parts)
+        return rank if form.size >= self.least_size else np.inf
 
     def run(self, form: Form) -> Trial[OwnedLearner]:
         """Train a form, from where its short run ended if it had one."""
@@ -78,18 +80,20 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         self.attempt([form for form in forms if form.curves != bool(form.dimension)] or forms)
         return self.best
 
-    def start(self) -> Trial[OwnedLearner]:
+    def choose_map(self) -> Trial[OwnedLearner]:
         """Choose the input map."""
         self.attempt(self._first_forms())
         return self.best
 
     def choose(self) -> Trial[OwnedLearner]:
-        self.start()
+        self.choose_map()
         self.attempt(self._sizes_near(self.best.form))
         self.attempt(self._dimensions_near(self.best.form))
-        for neighbours in self._sizes_near, self._noises_near:
-            while self.attempt(neighbours(self.best.form)):
-                pass
+        while self.attempt(self._sizes_near(self.best.form)):
+            pass
+        self._follow_trend()
+        while self.attempt(self._noises_near(self.best.form)):
+            pass
         if PATIENT_ROWS[0] <= len(self.arena.rows) <= PATIENT_ROWS[1]:
             long = replace(self.best.form, steps=LONG_RUN * self.steps)
             forms = [long, *self._larger(long)]
@@ -137,13 +141,22 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         dimension = self.first_dimension(int(np.clip(3 * self.n_classes, 8, 32)))
         return self.input_forms(Form(size, dimension, False, noise, self.steps))
 
+    def _losses_by_size(self, form: Form) -> dict[int, float]:
+        alike = [other for other in self.trials if replace(other, size=form.size) == form]
+        return {other.size: self.trials[other].loss for other in alike}
+
+    def _follow_trend(self) -> None:
+        """Take the next size if it lost only by chance: a doubling gains about half the last."""
+        best = self.best
+        size, losses = best.form.size, self._losses_by_size(best.form)
+        if size // 2 in losses and size * 2 in losses:
+            expected, seen = (losses[size // 2] - best.loss) / 2, best.loss - losses[size * 2]
+            if (2 * expected + seen) / 3 > self.price * size + self.tolerance * best.loss / 2:
+                self.least_size = size * 2
+
     def _sizes_near(self, form: Form) -> list[Form]:
         """Gains shrink with size, so a doubling is tried only if the last would pay for it."""
-        losses = {
-            tried.size: trial.loss
-            for tried, trial in self.trials.items()
-            if replace(tried, size=form.size) == form
-        }
+        losses = self._losses_by_size(form)
         gain = losses.get(form.size // 2, np.inf) - losses.get(form.size, 0)
         if form.size <= PLATEAU_SIZE:
             sizes = [form.size // 2, form.size * 2, form.size * 4]

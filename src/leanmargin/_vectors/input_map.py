@@ -135,7 +135,7 @@ class InputMap:
 
 def _first_matrix(x: Array, dimension: int) -> Array:
     """Return equal widths, or the leading principal axes."""
-    x = x.reshape(x.shape[-2:]).T.astype(np.float64)
+    x = (x[0] if x.ndim == 3 else x).T.astype(np.float64)
     x -= x.mean(axis=1, keepdims=True)
     if dimension:
         variances, axes = np.linalg.eigh(x @ x.T / x.shape[1])

@@ -4,6 +4,7 @@ python -m benchmarks.dynamics DATA
 """
 
 import platform
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -239,6 +240,7 @@ def report_circuit(results: Results, folder: Path) -> None:
 
 def main() -> None:
     asked = arguments(__doc__.splitlines()[0])
+    warnings.simplefilter("ignore", UserWarning)  # some sets have a constant optimum
     results = Results("dynamics", asked.again)
     report_ode(results, asked.data)
     report_solver(results, asked.data)

@@ -62,7 +62,7 @@ def simulate(
         tol: The proven relative gap that counts as settled.
         max_steps: The most steps of the ODE solver.
         method: SciPy's "RK45", "RK23" or "DOP853", or its stiff "BDF" or "Radau", which are given
-            the exact Jacobian and take long steps while no multiplier meets a bound.
+            the exact Jacobian. Each bound that is met shortens their steps: RK45 is often faster.
         verbose: Print progress, or pass it to this function.
         **options: `gamma`, `degree`, `coef0`, `membership`, `class_weight` and `sample_weight`,
             as for `MCMClassifier`. `membership` can also be an array.

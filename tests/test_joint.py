@@ -85,6 +85,14 @@ def test_matches_the_literal_program(kind, m, n_classes, alpha):
     assert 1 + gain == pytest.approx(solution.objective, rel=1e-6)
 
 
+@pytest.mark.parametrize("kind", ["sparse", "signed"])
+@pytest.mark.parametrize("tol", [1e-2, 1e-8])
+def test_other_tolerances_are_met(kind, tol):
+    solution = solve_joint(joint_problem(kind, 1500, 3, 0.05), Settings(tol=tol))
+    assert solution.status is Status.OPTIMAL
+    assert solution.gap <= tol
+
+
 def test_two_signed_classes_are_the_papers_program():
     X, y = overlapping(np.random.default_rng(0), 6000, 5)
     rows = Block(X, (y > 0).astype(int), np.ones(len(y)))

@@ -24,6 +24,7 @@ WARM_STEPS = 60  # a warm start that needs more has jammed
 TO_BOUNDARY = 0.9995  # of the longest step that keeps every product positive
 OVERSHOOT = 1e-3  # of the tolerance: the vertex is only plain to see from close by
 PATIENCE = 8  # steps without progress, once rounding may be the cause
+CLOSE = 1e-4  # further from the optimum, a rising error is the path's and not rounding's
 WARM_GAP = 5.0  # the starting complementarity, as a multiple of the guess's objective
 
 
@@ -70,7 +71,7 @@ def _iterate(
         imbalance = hinges.slope - hinges.transpose(point.duals[0])
         objective = max(1.0, hinges.slope @ point.z + hinges.caps @ point.slacks[1])
         error = (point.complementarity + np.abs(imbalance) @ (1 + np.abs(point.z))) / objective
-        if error < least_error or least_error > 1e-4:
+        if error < least_error or least_error > CLOSE:
             best, least_error, since_best = point, error, 0
         else:
             since_best += 1

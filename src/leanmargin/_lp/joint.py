@@ -13,6 +13,7 @@ from leanmargin._data.arrays import Array
 from leanmargin._data.blocks import shared_cores
 from leanmargin._data.sources import Block
 from leanmargin._lp import joint_surveys as surveys
+from leanmargin._lp.ipm import OVERSHOOT
 from leanmargin._lp.joint_certificate import Multipliers, certify_joint
 from leanmargin._lp.joint_ipm import Options, follow_path
 from leanmargin._lp.joint_problem import JointProblem, Owned, Signed, shortfalls
@@ -26,7 +27,6 @@ __all__ = ["JointProblem", "Owned", "Signed", "solve_joint"]
 
 DEFAULT_STEPS = 2000  # over all rounds
 FIRST_WEIGHT = 1.5  # at 1, every row that is not pure would start short of the margin
-OVERSHOOT = 1e-3  # of the tolerance: idle weights are only plain to see from close by
 FALL = 0.07  # of the gap, in one round
 CAUTION = 3  # a round starts this many gaps back, where the path is wide enough to rejoin
 SAMPLE_STRIDE, SAMPLE_GAP = 8, 1e-2

@@ -21,6 +21,7 @@ from leanmargin._data.arrays import Array, Matrix
 from leanmargin._data.sources import Block
 from leanmargin._lp.conditioning import NEGLIGIBLE, PROHIBITIVE
 from leanmargin._lp.hinges import factor
+from leanmargin._lp.ipm import CLOSE
 from leanmargin._lp.joint_problem import JointProblem, Owned
 from leanmargin._lp.solution import Settings
 
@@ -152,12 +153,12 @@ def follow_path(
         excess = float(duals @ slacks + np.abs(options.imbalance(duals)) @ np.abs(x))
         error = excess / max(1.0, float(duals @ (slacks + options.targets)))
         since_best += 1
-        if error < least or (least > 1e-4 and np.isfinite(error)):
+        if error < least or (least > CLOSE and np.isfinite(error)):
             best, least, since_best = (x[:-1], slacks, duals, excess), error, 0
         settings.progress(f"interior point: step {steps}, gap about {min(error, 1):.0e}")
         if not aim < error < np.inf or since_best == PATIENCE or steps == limit:
             break
-        if short_steps == JAMMED and error > 1e-4:
+        if short_steps == JAMMED and error > CLOSE:
             mu *= WIDENING
             (x, slacks, duals), short_steps = _centred(options, x[:-1], mu), 0
         step = _step(options, slacks, duals)
@@ -165,7 +166,7 @@ def follow_path(
         duals = duals + step.dual * step.duals
         short_steps = (short_steps + 1) * (min(step.primal, step.dual) < SHORT_STEP)
     weights, slacks, duals, excess = best
-    if least < 1e-4 and aim < 1e-6:
+    if least < settings.tolerance:
         # The certificate charges an imbalance at far larger weights than these, so clear it.
         newton = _newton(options, slacks, duals)
         for _ in range(POLISHES):

@@ -1,4 +1,4 @@
-"""Regression, multilabel, selection, least squares and forecasting. Fills docs/family.md."""
+"""Regression, multilabel, selection, least squares and forecasting. Fills results/family.md."""
 
 import warnings
 from pathlib import Path
@@ -16,6 +16,7 @@ from sklearn.svm import SVC, SVR
 from benchmarks import datasets
 from benchmarks.harness import Results, arguments, publish, table, timed
 from leanmargin import (
+    AutoMCMRegressor,
     LeastSquaresMCMClassifier,
     MCMClassifier,
     MCMFeatureSelector,
@@ -23,7 +24,7 @@ from leanmargin import (
     MCMRegressor,
 )
 
-PAGE = "family.md"
+PAGE = "results/family.md"
 REGRESSION = ("abalone", "airfoil", "auto_mpg", "concrete", "yacht")
 MULTILABEL = ("emotions", "yeast")
 WIDE = ("colon_alon", "leukemia_golub")
@@ -32,19 +33,21 @@ HORIZON = 6
 TUNING_ROWS = 1000
 
 
-def shuffled_folds(folder: Path, name: str) -> list[datasets.Split]:
+def shuffled_folds(folder: Path, name: str, raw: bool = False) -> list[datasets.Split]:
     frame = pd.read_csv(datasets.find(folder, name))
     targets = [column for column in frame if column == "target" or column.startswith("label_")]
     X, y = frame.drop(columns=targets), frame[targets].to_numpy().squeeze()
     splits = KFold(5, shuffle=True, random_state=0).split(X)
+    if raw:
+        return [datasets.Split(X.iloc[a], y[a], X.iloc[b], y[b]) for a, b in splits]
     return [datasets.prepared(X, y, train, test) for train, test in splits]
 
 
 def regression(folder: Path, name: str, method: str) -> list[float]:
     outcomes = []
-    for X, y, X_test, y_test in shuffled_folds(folder, name):
-        if method == "MCM":
-            model = MCMRegressor().fit(X, y)
+    for X, y, X_test, y_test in shuffled_folds(folder, name, raw=method == "Auto"):
+        if method != "SVR":
+            model = (AutoMCMRegressor if method == "Auto" else MCMRegressor)().fit(X, y)
             outcomes.append([model.score(X_test, y_test), model.n_vectors_])
             continue
         standard = (y - y.mean()) / y.std()
@@ -135,18 +138,18 @@ def forecasts(folder: Path, name: str) -> dict[str, list[float]]:
     return {title: [found[:, 0].mean(), found.mean()] for title, found in errors.items()}
 
 
-def against_peer(results: Results, folder: Path, run, names, peer: str, measure: str) -> None:
+def compare(results: Results, folder: Path, run, names, methods, measure: str) -> None:
     figures = [
-        [results.measure(f"{run.__name__}/{m}/{name}", run, folder, name, m) for m in ("MCM", peer)]
+        [results.measure(f"{run.__name__}/{m}/{name}", run, folder, name, m) for m in methods]
         for name in names
     ]
     rows = [
-        [name, f"{ours[0]:.3f}", f"{theirs[0]:.3f}", f"{ours[1]:.0f}", f"{theirs[1]:,.0f}"]
-        for name, (ours, theirs) in zip(
+        [name, *(f"{score:.3f}" for score, _ in found), *(f"{size:,.0f}" for _, size in found)]
+        for name, found in zip(
             [*names, "**Mean**"], [*figures, np.mean(figures, axis=0)], strict=True
         )
     ]
-    header = ["Set", f"MCM {measure}", f"{peer} {measure}", "MCM vectors", f"{peer} vectors"]
+    header = ["Set", *(f"{m} {what}" for what in (measure, "vectors") for m in methods)]
     publish(PAGE, run.__name__, table(header, rows))
 
 
@@ -154,8 +157,8 @@ def main() -> None:
     given = arguments(__doc__)
     warnings.simplefilter("ignore", FutureWarning)
     results, folder = Results("family", given.again), given.data
-    against_peer(results, folder, regression, REGRESSION, "SVR", "R²")
-    against_peer(results, folder, multilabel, MULTILABEL, "SVC", "micro-F1")
+    compare(results, folder, regression, REGRESSION, ("Auto", "MCM", "SVR"), "R²")
+    compare(results, folder, multilabel, MULTILABEL, ("MCM", "SVC"), "micro-F1")
 
     rows = []
     for name in WIDE:

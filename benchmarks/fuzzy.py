@@ -1,4 +1,4 @@
-"""Wrong labels, and the fuzzy paper's experiment. Fills docs/fuzzy.md."""
+"""Wrong labels, and the fuzzy paper's experiment. Fills results/fuzzy.md."""
 
 import warnings
 from collections.abc import Callable
@@ -13,10 +13,10 @@ from sklearn.svm import SVC
 
 from benchmarks import datasets, fuzzy_figures
 from benchmarks.harness import Results, arguments, publish, table
-from leanmargin import MCMClassifier
+from leanmargin import AutoMCMClassifier, MCMClassifier
 from leanmargin._fit.membership import SCHEMES, class_membership
 
-PAGE = "fuzzy.md"
+PAGE = "results/fuzzy.md"
 FLIPPED = 0.2
 SEEDS = (10, 11, 12)
 COSTS = (0.25, 1.0, 4.0)
@@ -27,9 +27,9 @@ def marked(name: str) -> str:
     return name + " †" * (name in datasets.DEVELOPMENT)
 
 
-def mcm(scheme: str | None) -> Callable:
+def mcm(scheme: str | None, estimator: type = MCMClassifier) -> Callable:
     def run(X, y, X_test):
-        model = MCMClassifier(membership=scheme).fit(X, y)
+        model = estimator(membership=scheme).fit(X, y)
         return model.predict(X_test), model.membership_, model.n_vectors_
 
     return run
@@ -45,6 +45,9 @@ def svc(X, y, X_test):
 
 
 METHODS = {"SVC": svc, "plain": mcm(None)} | {scheme: mcm(scheme) for scheme in SCHEMES}
+METHODS |= {"Auto plain": mcm(None, AutoMCMClassifier), "Auto auto": mcm("auto", AutoMCMClassifier)}
+TITLES = {"SVC": "SVC, ranked by cleanlab", "plain": "MCM", "auto": 'MCM, `"auto"`'}
+TITLES |= {"Auto plain": "AutoMCM", "Auto auto": 'AutoMCM, `"auto"`'}
 
 
 def with_flips(folder: Path, name: str, method: str, share: float, seed: int) -> list[float]:
@@ -80,36 +83,37 @@ def report_flips(results: Results, folder: Path) -> None:
         return np.reshape(runs, (len(names), len(seeds), -1)).mean(axis=1)
 
     noisy = {method: measured(method, FLIPPED, SEEDS) for method in METHODS}
-    clean = {method: measured(method, 0, SEEDS[:1]) for method in ("SVC", "plain", "auto")}
-    titles = {"SVC": "SVC, ranked by cleanlab", "plain": "MCM"}
+    clean = {method: measured(method, 0, SEEDS[:1]) for method in METHODS if method in TITLES}
     rows = []
     for method, figures in noisy.items():
         accuracy, balanced, found, size = figures.mean(axis=0)
         rows.append(
             [
-                titles.get(method, f'MCM, `"{method}"`'),
+                TITLES.get(method, f'MCM, `"{method}"`'),
                 *(f"{accuracy:.2%}", f"{balanced:.2%}"),
-                "" if method == "plain" else f"{found:.3f}",
+                "" if "plain" in method else f"{found:.3f}",
                 f"{size:.1f}",
                 f"{clean[method][:, 0].mean():.2%}" if method in clean else "",
             ]
         )
     header = ["", "Accuracy", "Balanced", "AUC, flipped rows", "Vectors", "Accuracy, no flips"]
     fresh = np.array([name not in datasets.DEVELOPMENT for name in names])
-    lines = []
-    for peer, title in ("plain", "the plain MCM"), ("SVC", "SVC"):
-        gains = 100 * (noisy["auto"] - noisy[peer])[:, 0]
-        lines.append(
-            f'- Against {title}, `"auto"` gains {gains.mean():+.2f} points (standard error over '
-            f"sets {gains.std(ddof=1) / len(gains) ** 0.5:.2f}), and is ahead on "
-            f"{(gains > 0).sum()} of {len(gains)} sets. On the {fresh.sum()} sets without a †, "
-            f"it gains {gains[fresh].mean():+.2f}."
-        )
-    publish(PAGE, "flips", table(header, rows) + "\n\n" + "\n".join(lines))
+    publish(PAGE, "flips", table(header, rows))
+    rows = []
+    for method in (method for method in METHODS if method.endswith("auto")):
+        for peer in method.replace("auto", "plain"), "SVC":
+            gains = 100 * (noisy[method] - noisy[peer])[:, 0]
+            error = gains.std(ddof=1) / len(gains) ** 0.5
+            shown = f"{gains.mean():+.2f} ± {error:.2f}", f"{(gains > 0).sum()} of {len(gains)}"
+            rows.append(
+                [TITLES[method], TITLES[peer].split(",")[0], *shown, f"{gains[fresh].mean():+.2f}"]
+            )
+    header = ["", "Against", "Points, ± error over sets", "Sets ahead", "Points, sets without †"]
+    publish(PAGE, "gains", table(header, rows))
     by_set = [
         [
             marked(name),
-            *(f"{noisy[method][i, 0]:.1%}" for method in clean),
+            *(f"{noisy[method][i, 0]:.1%}" for method in ("SVC", "plain", "auto")),
             *(f"{noisy[method][i, 2]:.3f}" for method in ("SVC", "auto")),
         ]
         for i, name in enumerate(names)

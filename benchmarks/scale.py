@@ -16,7 +16,7 @@ from benchmarks.isolation import isolated, megabytes, reset_peak
 from leanmargin import MCMClassifier
 from leanmargin._data import cluster, sources
 
-PAGE = "scale.md"
+PAGE = "results/scale.md"
 LIMIT = 600
 TEST_ROWS = 30_000
 MODELS = {"linear": {"kernel": "linear"}, "curved": {"n_vectors": 32}}

@@ -138,3 +138,11 @@ def test_a_regressor_that_wild_targets_have_shrunk_warns():
     targets = np.where(np.arange(300) % 20, X[:300, 0], 1e4)
     with pytest.warns(UserWarning, match="almost constant.*clip or remove"):
         MCMRegressor().fit(X[:300], targets)
+
+
+def test_a_tiny_class_of_great_weight_gets_vectors():
+    rows, classes = X.copy(), (X[:, 0] > 0).astype(int)
+    rows[:4, 1], classes[:4] = [-60, -30, 30, 60], 2
+    rows[4:8, 1], classes[4:8] = [-75, -45, 45, 75], 3
+    model = MCMClassifier(n_vectors=12, class_weight="balanced").fit(rows, classes)
+    np.testing.assert_array_equal(model.predict(rows[:8]), classes[:8])

@@ -23,7 +23,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 BLOCK_VALUES = 2**17  # a megabyte of float64 stays in a core's cache
-MIN_BLOCK_ROWS = 128
+MIN_BLOCK_ROWS = 128  # on fewer, BLAS runs well below its speed
 LEAST_SHARED_VALUES = 2**20  # on fewer, waking a thread costs more than it saves
 
 

@@ -25,6 +25,7 @@ class MCMRegressor(SolverParameters, PredictingRegressor, BaseMachine):
 
     It separates the targets shifted up by `epsilon` from those shifted down, and predicts the
     separating surface. The target may have any units. X is not rescaled: standardise it first.
+    A y with P columns gets P programs on shared vectors.
 
     Parameters
     ----------
@@ -35,26 +36,25 @@ class MCMRegressor(SolverParameters, PredictingRegressor, BaseMachine):
         much less, only the worst rows decide the fit; with much more, the fit is loose.
     alpha : "auto" or float, default="auto"
         The L1 weight, for a standardised target. "auto" is 0.3.
-    membership : None, "auto", "neighbors", "center", "kernel_center" or callable, default=None
+    membership : None, "auto", "neighbors", "center", "kernel_center", array or callable
         Fuzzy memberships, which scale each row's cost. "auto" and "neighbors" fall as a target
         strays from what the other rows predict. The centre schemes fall with a row's distance
-        from the mean row. A callable takes ``(X, y)`` and returns a value from 0 to 1 for each row.
+        from the mean row. An array or a callable gives them directly.
 
     The other parameters are those of `MCMClassifier`.
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_features,)
+    coef_ : ndarray of shape (n_features,) or (P, n_features)
         The weights of a linear model, in the target's units.
-    vector_weights_ : ndarray of shape (1, n_vectors_)
+    vector_weights_ : ndarray of shape (P, n_vectors_)
         The weights of a kernel model, in the target's units.
-    epsilon_ : float
+    epsilon_ : float, or ndarray of shape (P,)
         The shift used, in the target's units.
     size_curve_ : dict of ndarray
         With ``n_vectors="auto"``: "n_vectors", held-out "r2" and its standard error, "r2_error".
 
-    The other attributes are those of `MCMClassifier` with one problem, less classes and
-    probabilities.
+    The other attributes are those of `MCMClassifier`, less classes and probabilities.
 
     Examples
     --------

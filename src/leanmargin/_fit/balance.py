@@ -17,6 +17,7 @@ from leanmargin._fit.training import Training
 RARE_ODDS = 0.25  # at better odds the plain program is as accurate, and ranks nearly as well
 RARE_AMONG_MANY = 0.1  # of the largest class; lifting commoner ones cost glass six points
 LIFTED = 0.5  # of the largest class: what a rare class among many is made to weigh
+MOST_LIFT = 50.0  # with more, a handful of rows would decide the size and the widths
 RARE_COST = 2.0  # of a rare row: it tells as much as two rows of a table with equal classes
 GIVEN_UP = 0.25  # of a class's weight: when less is predicted to be of it, its hinge is near flat
 
@@ -46,7 +47,7 @@ def balanced(training: Training, recipe: Recipe, which: Array) -> Training:
     totals = _totals(training)
     odds = totals / totals.max(axis=1, keepdims=True)
     if totals.shape[1] > 2:
-        factors = np.where(odds < RARE_AMONG_MANY, LIFTED / odds, 1.0)
+        factors = np.where(odds < RARE_AMONG_MANY, np.minimum(LIFTED / odds, MOST_LIFT), 1.0)
     else:
         # What can be learned is bounded by the rare rows, so costs and alpha follow their number.
         factors = np.minimum(1, RARE_COST * odds.min(axis=1, keepdims=True)) / odds

@@ -28,7 +28,7 @@ class Calibration:
     Attributes:
         slopes: The factors on negative and positive scores.
         scales, offsets: What to multiply each score by first, and then add to it.
-        loss: The log loss that is left, summed over the rows. The lightest counts as one.
+        loss: The log loss that is left, summed over the effective number of rows.
     """
 
     slopes: Array
@@ -46,8 +46,10 @@ def calibrate(
     with_scales: bool = False,
 ) -> Calibration:
     """Minimise the weighted log loss of M x P scores, for M class indices or M x P truth values."""
-    lightest = max(weights.min(), 1e-6 * weights.mean())  # or one tiny weight would undo the priors
-    rows, weights = _thinned(labels, weights / lightest, MAX_VALUES // scores.shape[1])
+    # A few heavy rows tell no more than a few rows, so weights add up to the effective number.
+    weights = weights / weights.max()
+    weights *= weights.sum() / (weights @ weights)
+    rows, weights = _thinned(labels, weights, MAX_VALUES // scores.shape[1])
     scores, labels = np.ascontiguousarray(scores[rows].T), labels[rows]
     exclusive = labels.ndim == 1 and len(scores) > 1
     truth = labels == np.arange(len(scores))[:, None] if exclusive else np.atleast_2d(labels.T)

@@ -19,10 +19,10 @@ from leanmargin._model.scoring import KernelSum, Scoring
 SAMPLE_ROWS = 6000
 LANDMARKS = 400
 """The members learn from at most this many rows, through kernel values against this many."""
-WIDTHS = (0.25, 1.0, 4.0)  # times "scale"
-RIDGES = np.geomspace(0.01, 300, 10)  # times the features' total variance
+WIDTHS = (0.25, 1.0, 4.0)  # times "scale", so that the committee need not trust that guess
+RIDGES = np.geomspace(0.01, 300, 10)  # times the total variance: from interpolation to the mean
 TEMPERATURE = 4.0  # above one, members somewhat worse than the best still count
-GROUP_FOLDS = 5
+GROUP_FOLDS = 5  # leaving one row out would let its group vouch for it
 
 
 def held_out_predictions(X: Matrix, targets: Array, weights: Array, groups: Array | None) -> Array:

@@ -138,7 +138,7 @@ class _Weigher:
         index = self.kinds(block)
         among_kept = np.maximum(0, np.cumsum(self.factors > 0) - 1)
         labels = dense(block.y) if self.classes is None else among_kept[index]
-        return Block(block.X, labels, block.costs * self.factors[index])
+        return Block(block.X, labels, block.costs * self.factors[index], start=block.start)
 
 
 @dataclass(frozen=True)

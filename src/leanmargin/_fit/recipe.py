@@ -17,7 +17,7 @@ ClassWeight: TypeAlias = str | Mapping[Any, float] | None
 MAX_VECTORS = 4096  # the solver factors a matrix of this order at every step
 SHARED_ALPHA = 1.5  # over the classes: with two, a unit of weight must save most of a row's error
 REGRESSION_ALPHA = 0.3  # for a standardised target, whose errors are smaller than a hinge's
-FEW_ROWS = 600  # the development sets above this size all did better with less L1
+FEW_ROWS = 600  # up to about here even a few vectors can overfit; beyond, L1 fades quickly
 LEAST_ALPHA = 0.02  # still drops idle vectors, and keeps the program well conditioned
 
 

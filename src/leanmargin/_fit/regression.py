@@ -24,7 +24,7 @@ from leanmargin._model.scoring import Scoring
 TUBE_FACTOR = 1.3  # epsilon over the mean error: about two rows in three then lie outside the tube
 LEAST_EPSILON = 1e-3  # less would strain the solver's rounding
 LEAST_ETA = 1e-9  # less is the solver's rounding of zero
-GUESSED_ETA = 1.4  # about what the program chooses at a suited epsilon; a guess only saves time
+GUESSED_ETA = 1.4  # a tube of 0.3 epsilon; a guess only saves time
 SETTLED = 0.6  # of the last epsilon: the fit is not sensitive to a smaller fall
 PILOT_ROUNDS = 6  # exact data reach LEAST_EPSILON in fewer
 

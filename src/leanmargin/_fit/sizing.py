@@ -11,14 +11,15 @@ from leanmargin._fit.task import Task
 from leanmargin._model.scoring import winners
 
 SIZES = (2, 3, 4, 6, 8, 12, 16, 24, 32, 50, 100, 200, 400, 800)
-FOLDS = 5
-ENOUGH_HELD_OUT = 4000
+"""Small sizes are cheap to try and matter most; large ones only double."""
+FOLDS = 5  # each replica sees four fifths of the rows, so it wants nearly the final size
+ENOUGH_HELD_OUT = 4000  # an accuracy is then known to half a point
 CALIBRATION_ROWS = 500  # held out, in classes of one size: a slope is then known to a tenth
 VECTOR_PRICE = 4e-5
 """The accuracy that each vector must add: 0.4 points for a hundred, with two classes."""
 ERROR_PRICE = 1e-3
 """The share of the squared error that each vector of a regressor must remove."""
-NEGLIGIBLE_ERROR = 0.01  # of the targets' variance
+NEGLIGIBLE_ERROR = 0.01  # of the targets' variance: gains below it earn no vectors
 
 
 def final_size(chosen: int) -> int:
@@ -94,7 +95,9 @@ class SizeSearch(ABC):
         """Small models can sit on a plateau, so they get longer to leave it."""
         size, chosen = self.trials[-1].size, self.choice.size
         patience = 12 if self.effective_rows < 500 else 24
-        return size >= max(patience, 3 * chosen) or (size >= 50 and size > chosen)
+        # Where a few heavy rows decide, they cannot tell large models apart.
+        is_enough = size > min(chosen, self.effective_rows)
+        return size >= max(patience, 3 * chosen) or (size >= 50 and is_enough)
 
     def curve(self) -> dict[str, Array]:
         return {

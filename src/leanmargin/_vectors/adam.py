@@ -6,8 +6,8 @@ import numpy as np
 
 from leanmargin._data.arrays import Array
 
-MOMENTUM, MEMORY = 0.9, 0.99
-WARM_UP_STEPS = 8
+MOMENTUM, MEMORY = 0.9, 0.99  # runs last a hundred steps or so, too few for the usual 0.999
+WARM_UP_STEPS = 8  # Adam's first steps are all full-sized, and would shake a warm start
 
 
 def descend(

@@ -23,7 +23,7 @@ FEATURE_PRIOR = 5.0
 MEAN_PRIOR = 3.0
 PRIOR_ROWS = 50_000
 REOPENED = 0.7  # when vectors are added, no log width stays further below zero
-MAX_DENSIFIED_VALUES = 2**24
+MAX_DENSIFIED_VALUES = 2**24  # 64 MB; dense products are quicker, and dense rows can be centred
 
 
 class Bank(Protocol):

@@ -18,11 +18,12 @@ from leanmargin._vectors.banks import Bank
 from leanmargin._vectors.losses import Loss, rounded_hinge
 from leanmargin._vectors.seeding import pick_columns
 
-L1_SHARE = 0.4  # of alpha
-NORM_SHARE = 0.8
-WEIGHT_RATE = 0.25
-BATCH_ROWS = 1024
-SEEDING_ROWS = 2000
+# Of alpha. Together they restrain about as the program does, but leave every vector some pull.
+L1_SHARE, NORM_SHARE = 0.4, 0.8
+WEIGHT_RATE = 0.25  # weights of a few units must be reachable in a stage's forty steps
+BATCH_ROWS = 1024  # on fewer, a step's time is mostly the interpreter's
+HEAVY_COST = 50.0  # times the mean: at most one row in fifty can have it
+SEEDING_ROWS = 2000  # enough to rank the candidates
 
 
 class Learner:
@@ -78,6 +79,11 @@ class Learner:
         count, n_rows = size - self.size, self.targets.shape[1]
         residuals = self.costs[:, None] * self.loss(self.scores(), self.targets)
         rows = np.sort(self.rng.permutation(n_rows)[: max(SEEDING_ROWS, 8 * size)])
+        # A tiny class of great weight is seldom in that sample, and would never get a vector.
+        share = len(rows) / n_rows
+        heavy = self.costs.max(axis=0) > HEAVY_COST
+        rows = np.union1d(rows, np.flatnonzero(heavy))
+        pulls = residuals[:, :, rows] * np.where(heavy[rows], np.float32(share), np.float32(1))
         added = []
         for replica, held in enumerate(self.bank.values(rows)):
             # Draw candidates in proportion to their errors, and never a row that is held out.
@@ -86,7 +92,7 @@ class Learner:
             wanted = max(3 * count, min(128, 16 * count, 32 + n_rows // 8))
             which = draw[: min(wanted, np.count_nonzero(chances))]
             candidates = self.bank.candidates(replica, which, rows)
-            added.append(which[pick_columns(held, candidates, residuals[replica][:, rows], count)])
+            added.append(which[pick_columns(held, candidates, pulls[replica], count)])
         self.bank.add(np.stack(added))
         self.weights = np.pad(self.weights, [(0, 0), (0, 0), (0, count)])
         if count == size:

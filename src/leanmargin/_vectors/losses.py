@@ -13,7 +13,7 @@ Loss = Callable[[Array, Array], Array]
 
 ROUNDING = 0.5  # the hinge is quadratic for margins within this of 1
 HUBER_WIDTH = 2.0  # in units of the noise, which is a little over the median error
-LEAST_NOISE = 0.02
+LEAST_NOISE = 0.02  # of the target's deviation, so that exact data cannot silence the priors
 
 
 def rounded_hinge(scores: Array, signs: Array) -> Array:

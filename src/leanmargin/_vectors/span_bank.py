@@ -15,7 +15,7 @@ from leanmargin._vectors.banks import GaussianBank, RowIndex
 
 WIDE_COLUMNS, MANY_VALUES = 500, 2**19  # below either, a width for each feature takes seconds
 SPANNED_ROWS = 2000  # their Gram matrix takes a second to diagonalise; of more, half as many serve
-KEPT_VARIANCE = 0.9  # on digits, more axes added no accuracy
+KEPT_VARIANCE = 0.9  # digits and text were then as accurate as with every column
 LEAST_VARIANCE = 0.75  # over all rows, where only some have made the axes
 LEAST_SAVING = 4  # times fewer coordinates than columns
 

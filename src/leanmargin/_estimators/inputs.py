@@ -15,8 +15,6 @@ from sklearn.utils.validation import validate_data
 from leanmargin._data.arrays import Matrix, MatrixLike
 from leanmargin._data.cluster import is_dask
 from leanmargin._data.sources import Rows
-from leanmargin._data.weights import class_weights as class_weights
-from leanmargin._data.weights import per_row as per_row
 from leanmargin._estimators.diagnostics import progress_printer
 from leanmargin._fit import passes
 from leanmargin._fit.membership import SCHEMES

@@ -13,7 +13,7 @@ from sklearn.utils.validation import column_or_1d
 
 from leanmargin._data.arrays import Array, Matrix, dense
 from leanmargin._data.cluster import DaskRows, is_dask
-from leanmargin._data.distinct import DistinctRows, distinct_rows
+from leanmargin._data.distinct import distinct_rows
 from leanmargin._data.sources import Block, Rows
 from leanmargin._data.weights import class_weights, group_indices, per_row, sample_weights
 from leanmargin._fit import passes
@@ -61,10 +61,10 @@ def prepare(rows: Rows, recipe: Recipe, inputs: Inputs | None = None) -> Trainin
     """Merge or sample the rows, put them through the input stages, and set costs and a kernel."""
     if isinstance(rows, Block) and not passes.are_wanted(recipe, rows.X, rows.y):
         given = rows
-        training, distinct = _merged(given, recipe)
+        training = _merged(given, recipe)
     else:
         given, positions, whole, totals = passes.survey(rows, recipe)
-        training, distinct = _merged(given, recipe)
+        training = _merged(given, recipe)
         counted = passes.weights_of(whole)
         training = replace(
             training,
@@ -78,13 +78,13 @@ def prepare(rows: Rows, recipe: Recipe, inputs: Inputs | None = None) -> Trainin
         training = training.through(*inputs(training))
     training = _with_kernel(training, recipe, given.X)
     if recipe.scheme:
-        training = _with_memberships(training, recipe, distinct)
+        training = _with_memberships(training, recipe)
     task = training.sample
     n_classes = 2 if isinstance(task, MultilabelTask) else task.n_classes
     return training.rescaled(recipe.C).changed(alpha=recipe.l1_weight(len(task.labels), n_classes))
 
 
-def _merged(rows: Block, recipe: Recipe) -> tuple[Training, DistinctRows]:
+def _merged(rows: Block, recipe: Recipe) -> Training:
     """Return the distinct rows that count, with costs at C = 1."""
     X, y, n_rows = rows.X, rows.y, rows.n_rows
     if recipe.kernel == "precomputed" and X.shape[1] != n_rows:
@@ -131,8 +131,7 @@ def _merged(rows: Block, recipe: Recipe) -> tuple[Training, DistinctRows]:
     totals = np.bincount(labels, task.weights) if kind is Task else np.zeros(0)
     own = weights * membership
     merged = distinct, own / np.where(own, distinct.spread(distinct.add_up(own)), 1)
-    training = Training(task, None, classes, counts, totals, distinct.first, membership, merged)
-    return training, distinct
+    return Training(task, None, classes, counts, totals, distinct.first, membership, merged)
 
 
 def _indicators(y: Array, recipe: Recipe) -> Array:
@@ -174,7 +173,7 @@ def _with_kernel(training: Training, recipe: Recipe, given: Matrix) -> Training:
     return replace(training, kernel=kernel, variances=variances)
 
 
-def _with_memberships(training: Training, recipe: Recipe, distinct: DistinctRows) -> Training:
+def _with_memberships(training: Training, recipe: Recipe) -> Training:
     task, scheme = training.sample, recipe.scheme
     if recipe.kernel == "precomputed" and scheme != "kernel_center":
         raise ValueError(
@@ -185,6 +184,7 @@ def _with_memberships(training: Training, recipe: Recipe, distinct: DistinctRows
     found = work_out(scheme, task.X, task.labels, training.counts, training.kernel, task.groups)
     training = training.changed(costs=task.costs * found)
     if training.whole is None:
-        return replace(training, membership=distinct.spread(found))
+        assert training.merged is not None
+        return replace(training, membership=training.merged[0].spread(found))
     whole, memberships = passes.centred(training.whole, max(1, task.n_classes))
     return replace(training, whole=whole, membership=passes.weights_of(memberships))

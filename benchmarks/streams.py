@@ -22,10 +22,13 @@ from benchmarks.harness import Results, arguments, publish, table
 from leanmargin import AutoMCMClassifier
 from leanmargin._device.footprint import footprint
 from leanmargin._device.program import to_program
+from leanmargin._estimators.auto import fit_auto
 from leanmargin._estimators.pipelines import to_predictor
+from leanmargin._fit.budget import Budget
 from leanmargin.export import to_c
 from leanmargin.streams import WindowFeatures, windows
-from leanmargin.streams._budget import after, share_of
+from leanmargin.streams._budget import divide
+from leanmargin.streams._features import whole_bank
 from tests.synthetic_streams import whole_call
 from tests.toolchain import Host, link, run
 
@@ -67,11 +70,17 @@ def load(folder: Path, name: str) -> tuple:
     return X, y, groups, folds
 
 
-def fit(X, y, groups, hop, chip=CHIP, **settings):
-    """Divide the budget as the command line does."""
-    whole = AutoMCMClassifier(max_bytes=FLASH, max_ram=RAM, chip=chip)
-    features = WindowFeatures(hop=hop, **share_of(whole), **settings).fit(X, y)
-    classifier = after(features, whole).fit(features.transform(X), y, groups=groups)
+def divided(X, y, hop, chip=CHIP, **settings) -> tuple[WindowFeatures, Budget]:
+    """Choose the features as the command line does, and return the rest of the budget."""
+    features = WindowFeatures(hop=hop, chip=chip, **settings)
+    bank = whole_bank(features, X)
+    features.window_, rest = divide(Budget(FLASH, RAM, chip), features, bank, bank.apply(X), y)
+    return features, rest
+
+
+def fit(X, y, groups, *windowing, **settings):
+    features, rest = divided(X, y, *windowing, **settings)
+    classifier = fit_auto(AutoMCMClassifier(), rest, features.transform(X), y, None, groups)
     return make_pipeline(features, classifier)
 
 
@@ -101,9 +110,9 @@ def forest(folder: Path, name: str) -> float:
 def emlearn(folder: Path, name: str) -> float:
     """Its best tree, forest or network on held-out groups, fitted again on all training rows."""
     X, y, groups, folds = load(folder, name)
-    right, whole = 0, AutoMCMClassifier(max_bytes=FLASH, max_ram=RAM, chip=CHIP)
+    right = 0
     for train, test in folds:
-        features = WindowFeatures(hop=SETS[name][1], **share_of(whole)).fit(X[train], y[train])
+        features = divided(X[train], y[train], SETS[name][1])[0]
         F, room = features.transform(X), FLASH - features.flash_bytes_
         splits = GroupShuffleSplit(20, test_size=0.2, random_state=0).split(
             train, None, groups[train]

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from leanmargin._data.arrays import Array
-from leanmargin._device.chips import Cost, Op, PerChip
 from leanmargin._device.steps import Front, floats, lower_front, uniform
 from leanmargin._device.window_layout import Layout
 from leanmargin._model.bank import BANDS, MARKS, MAX_LENGTH, PARTS, SINE, TOP_LEVEL, Kind
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
     from leanmargin._device.program import Program
 
 TEST_SAMPLES, TEST_GESTURE = 13, 75  # a prime, so that no block of samples repeats another
-FLOAT_CODE = PerChip(120, 120, 300, 160)  # that converts the samples and the features
 COARSE_SHIFT = -6  # a channel then spans 64 counts or fewer
 
 
@@ -70,14 +68,11 @@ def _(window: Window, deployment: Deployment) -> Front:
         "max_length": MAX_LENGTH,
         "test_length": window.length or TEST_GESTURE,
     }
-    values = len(layout.used) * layout.hop * (not fixed)
-    floating = dict.fromkeys([Op.FLOAT_ADD, Op.FLOAT_MULTIPLY, Op.TO_INTEGER], values)
-    floating |= {Op.FLOAT_COMPARE: 4 * values, Op.TO_FLOAT: len(kinds) * (not fixed)}
     return WindowFront(
         template="stream.c.jinja",
         tables=_tables(window, layout.used),
         constants=constants,
-        cost=layout.cost + Cost(PerChip() if fixed else FLOAT_CODE, floating),
+        cost=layout.cost(floats=not fixed),
         feature_scale=(1.0,),
         sketch="arduino/stream.ino.jinja",
         window=window,

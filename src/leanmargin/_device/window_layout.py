@@ -8,7 +8,7 @@ from importlib.resources import files
 from math import prod
 
 from leanmargin._device.chips import Chip, Cost, Op, PerChip
-from leanmargin._device.footprint import ROUTINES
+from leanmargin._device.footprint import FLOAT_HELPERS, ROUTINES
 from leanmargin._model.bank import MARKS, Kind
 from leanmargin._model.window import Window
 
@@ -19,6 +19,7 @@ USUAL_GESTURE = 100  # samples, for an estimate of work
 BYTES = {"int8": 1, "int16": 2, "int32": 4, "int64": 8}
 CODE = json.loads(files(__package__).joinpath("stream_sizes.json").read_text())
 """Bytes for each piece of the templates, whose sums `benchmarks.stream_sizes` keeps over GCC's."""
+FLOAT_CODE = PerChip(120, 120, 300, 160)  # that converts the samples and the features
 STEPS = {"extreme": 1, "difference": 2, "crossings": 2, "correlation": 2, "part": 2, "band": 6}
 """Steps and additions with which a sample enters a feature's own sums."""
 
@@ -115,30 +116,31 @@ class Layout:
         rest = 2 * (self.window.smooth * (self.window.smooth > 1) + 1)
         return align * (self.n_open * -(-sums // align) + -(-rest // align))
 
-    @property
-    def cost(self) -> Cost:
+    def cost(self, floats: bool = False) -> Cost:
         """Return the cost of one answer, with the samples that lead to it."""
         window, counts, n_used = self.window, self.counts, len(self.used)
-        samples = window.length or USUAL_GESTURE
+        samples, entering = window.length or USUAL_GESTURE, self.hop * n_used
         steps = 2 * n_used + sum(counts[kind] * steps for kind, steps in STEPS.items())
         products = n_used * ("square" in self.fields) + 2 * counts["band"]
         products += counts["crossings"] + counts["correlation"]
         divisions = 3 * n_used + len(window.features) + counts["correlation"]
-        entering = self.hop * 6 * n_used
         work = {
-            Op.STEP: samples * steps + entering + 35 * divisions,
-            Op.ADD: samples * steps + entering + 140 * divisions,
+            Op.STEP: samples * steps + 6 * entering + 35 * divisions,
+            Op.ADD: samples * steps + 6 * entering + 140 * divisions,
             Op.MULTIPLY: samples * products,
         }
-        code = PerChip(*map(sum, zip(*(CODE[piece] for piece in self.pieces), strict=True)))
+        if floats:
+            work |= dict.fromkeys([Op.FLOAT_ADD, Op.FLOAT_MULTIPLY, Op.TO_INTEGER], entering)
+            work |= {Op.FLOAT_COMPARE: 4 * entering, Op.TO_FLOAT: len(window.features)}
+        sizes = [CODE[piece] for piece in self.pieces] + [FLOAT_CODE] * floats
+        code = PerChip(*map(sum, zip(*sizes, strict=True)))
         return Cost(code, work, 4 * len(window.features) + 6 * n_used, self.state)
 
-    def takes(self, chip: Chip) -> tuple[int, int]:
-        """Return the bytes of flash and of RAM that the window adds to a model in integers."""
-        cost = self.cost
+    def takes(self, chip: Chip, floats: bool = False) -> tuple[int, int]:
+        """Return the most flash and RAM that the window adds to a model."""
+        cost, bands = self.cost(floats), self.counts["band"]
         tables = 2 * len(self.window.features) + 14 * len(self.used) + PADDING
-        tables += (self.counts["band"] + 20) * ("band" in self.fields) + 36 * (
-            "part" in self.fields
-        )
-        routines = chip.pick(ROUTINES[Op.MULTIPLY]) * bool(cost.work[Op.MULTIPLY])
-        return chip.pick(cost.code) + routines + tables, cost.state + cost.stack
+        tables += (bands + 20) * bool(bands) + 36 * ("part" in self.fields)  # the sine; the edges
+        routines = [ROUTINES[op] for op, times in cost.work.items() if times and op in ROUTINES]
+        code = sum(map(chip.pick, [cost.code, *routines, *[FLOAT_HELPERS] * floats]))
+        return code + tables, cost.state + cost.stack

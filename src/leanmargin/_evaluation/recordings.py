@@ -23,7 +23,7 @@ from leanmargin._evaluation.roles import Kind, Roles, read_groups, read_weights
 from leanmargin._evaluation.splits import FOLDS, Plan, plan_splits
 from leanmargin._evaluation.targets import read_labels
 from leanmargin._model.window import Window, vote
-from leanmargin.streams._budget import after, share_of
+from leanmargin.streams._budget import divide
 from leanmargin.streams._columns import Columns
 from leanmargin.streams._cutting import WHOLE, Cutter, Windows
 from leanmargin.streams._features import WindowFeatures, chosen_from, whole_bank
@@ -86,14 +86,15 @@ class Recordings(Dataset):
         return np.asarray(train[near[0] == near[1]])
 
     def fit(self, request: Request, rows: Array) -> Pipeline:
-        settings = clone(self.settings).set_params(**share_of(request.estimator))
         labels = self.labels[rows] if self.roles.task is Kind.CLASSIFICATION else None
-        settings.window_ = chosen_from(settings, self.bank, self.features.to_numpy()[rows], labels)
-        chosen = replace(self, features=self.features[settings.window_.feature_names])
-        if budget := request.budget:
-            spent = budget.spent[0] + settings.flash_bytes_, settings.ram_bytes_
-            budget = replace(budget, spent=spent, input_scale=(1.0,))
-        request = replace(request, estimator=after(settings, request.estimator), budget=budget)
+        choice = self.settings, self.bank, self.features.to_numpy()[rows], labels
+        if request.budget is None:
+            window = chosen_from(*choice)
+        else:
+            has_guard = bool(getattr(request.estimator, "unknown", None))
+            window, budget = divide(request.budget, *choice, has_guard)
+            request = replace(request, budget=budget)
+        chosen = replace(self, features=self.features[window.feature_names])
         return Dataset.fit(chosen, request, rows)
 
     def packaged(self, model: Pipeline) -> Pipeline:

@@ -1,29 +1,46 @@
 """Dividing one budget of flash and RAM between a window's features and the model after them."""
 
-from typing import Any
+from dataclasses import replace
 
 from sklearn.base import clone
 
-from leanmargin.streams._features import WindowFeatures
+from leanmargin._data.arrays import Array
+from leanmargin._device.chips import PerChip, chip_named
+from leanmargin._device.footprint import STACK_FRAME
+from leanmargin._device.window_layout import Layout
+from leanmargin._fit.budget import Budget
+from leanmargin._model.window import Window
+from leanmargin.streams._features import FIRST_FEATURE, WindowFeatures, chosen_from
 
-FLASH_SHARE = 0.6
-MODEL_RAM = 112  # bytes of stack that a model in integers needs, with a few dimensions
-
-
-def share_of(estimator: Any) -> dict[str, Any]:
-    """Return the features' parameters, given an estimator that holds the whole budget."""
-    whole = estimator.get_params()
-    flash, ram = whole.get("max_bytes"), whole.get("max_ram")
-    return {
-        "max_bytes": flash and round(flash * FLASH_SHARE),
-        "max_ram": ram and max(1, ram - MODEL_RAM),
-        "chip": whole.get("chip", "cortex-m4f"),
-    }
+MODEL_FLASH = PerChip(1100, 1000, 1600, 1200)  # its code, and tables for a few vectors a class
+GUARD_FLASH = PerChip(600, 600, 800, 650)
+MODEL_ARRAYS, GUARD_ARRAYS = 40, 16  # bytes of stack, for ten dimensions
 
 
-def after(features: WindowFeatures, estimator: Any) -> Any:
-    """Return a copy of the estimator with what the fitted features leave of its budget."""
-    whole = estimator.get_params()
-    spent = {"max_bytes": features.flash_bytes_, "max_ram": features.ram_bytes_}
-    left = {name: whole[name] - taken for name, taken in spent.items() if whole.get(name)}
-    return clone(estimator).set_params(**left)
+def divide(
+    budget: Budget,
+    settings: WindowFeatures,
+    bank: Window,
+    values: Array,
+    labels: Array | None,
+    has_guard: bool = False,
+) -> tuple[Window, Budget]:
+    """Return the features that leave room for a useful model, and the budget for that model."""
+    chip, precision = chip_named(budget.chip), budget.precision or "fixed"
+
+    def takes(window: Window) -> tuple[int, int]:
+        flash, ram = Layout(window).takes(chip, floats=precision != "fixed")
+        return flash + budget.spent[0], ram + budget.spent[1]
+
+    if settings.features == "auto":
+        least = replace(bank, features=(FIRST_FEATURE,))
+        for_model = (
+            chip.pick(MODEL_FLASH) + has_guard * chip.pick(GUARD_FLASH),
+            chip.pick(STACK_FRAME) + MODEL_ARRAYS + has_guard * GUARD_ARRAYS,
+        )
+        # If even the least is too much, the model's search says what would do.
+        parts = zip(Layout(least).takes(chip), budget.limits, takes(least), for_model, strict=True)
+        flash, ram = (own + max(0, limit - taken - kept) for own, limit, taken, kept in parts)
+        limited = clone(settings).set_params(max_bytes=flash, max_ram=ram, chip=budget.chip)
+        bank = chosen_from(limited, bank, values, labels)
+    return bank, replace(budget, precision=precision, input_scale=(1.0,), spent=takes(bank))

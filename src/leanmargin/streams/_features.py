@@ -26,6 +26,7 @@ HEADROOM = 1.5  # new recordings reach further than those trained on
 SMALL_CHIP = {"flash": 4096, "ram": 512, "work": 1e6}
 """What prices a feature: its share of these bytes, and of this work for an answer."""
 MODEL_BYTES = 12  # of flash, that the model spends on each feature
+FIRST_FEATURE = WindowFeature(Kind.DEVIATION, 0)  # as cheap as any that a fit starts with
 WITHOUT_LABELS = (Kind.DEVIATION, Kind.MEAN, Kind.DIFFERENCE, Kind.CORRELATION, Kind.BAND)
 """The kinds that describe normal running, in the order in which they are afforded."""
 
@@ -147,12 +148,12 @@ def chosen_from(
         flash, ram = layout.takes(chip)
         if flash > (settings.max_bytes or flash) or ram > (settings.max_ram or ram):
             return np.inf
-        work = sum(layout.cost.work.values())
+        work = sum(layout.cost().work.values())
         spent = {"flash": flash + MODEL_BYTES * len(columns), "ram": ram, "work": work}
         return sum(spent[name] / whole for name, whole in SMALL_CHIP.items())
 
     is_named = settings.features != "auto"
-    needed = list(range(len(kinds))) if is_named else [bank.features.index(_FIRST)]
+    needed = list(range(len(kinds))) if is_named else [bank.features.index(FIRST_FEATURE)]
     if price(needed) == np.inf:
         flash, ram = Layout(having(needed)).takes(chip)
         raise ValueError(
@@ -171,9 +172,6 @@ def chosen_from(
         if price([*columns, column]) < np.inf:
             columns.append(column)
     return having(columns)
-
-
-_FIRST = WindowFeature(Kind.DEVIATION, 0)
 
 
 def _are_classes(labels: Array) -> bool:

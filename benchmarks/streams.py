@@ -27,7 +27,7 @@ from leanmargin._estimators.pipelines import to_predictor
 from leanmargin._fit.budget import Budget
 from leanmargin.export import to_c
 from leanmargin.streams import WindowFeatures, windows
-from leanmargin.streams._budget import divide
+from leanmargin.streams._budget import divide, suited
 from leanmargin.streams._features import whole_bank
 from tests.synthetic_streams import whole_call
 from tests.toolchain import Host, link, run
@@ -80,8 +80,8 @@ def divided(X, y, hop, chip=CHIP, **settings) -> tuple[WindowFeatures, Budget]:
 
 def fit(X, y, groups, *windowing, **settings):
     features, rest = divided(X, y, *windowing, **settings)
-    classifier = fit_auto(AutoMCMClassifier(), rest, features.transform(X), y, None, groups)
-    return make_pipeline(features, classifier)
+    classifier = suited(AutoMCMClassifier(), len(set(y)))
+    return make_pipeline(features, fit_auto(classifier, rest, features.transform(X), y, None, groups))
 
 
 def ours(folder: Path, name: str) -> dict:

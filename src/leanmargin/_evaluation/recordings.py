@@ -23,7 +23,7 @@ from leanmargin._evaluation.roles import Kind, Roles, read_groups, read_weights
 from leanmargin._evaluation.splits import FOLDS, Plan, plan_splits
 from leanmargin._evaluation.targets import read_labels
 from leanmargin._model.window import Window, vote
-from leanmargin.streams._budget import divide
+from leanmargin.streams._budget import divide, suited
 from leanmargin.streams._columns import Columns
 from leanmargin.streams._cutting import WHOLE, Cutter, Windows
 from leanmargin.streams._features import WindowFeatures, chosen_from, whole_bank
@@ -94,6 +94,8 @@ class Recordings(Dataset):
             has_guard = bool(getattr(request.estimator, "unknown", None))
             window, budget = divide(request.budget, *choice, has_guard)
             request = replace(request, budget=budget)
+            if self.settings.features == "auto":
+                request = replace(request, estimator=suited(request.estimator, len(self.classes)))
         chosen = replace(self, features=self.features[window.feature_names])
         return Dataset.fit(chosen, request, rows)
 

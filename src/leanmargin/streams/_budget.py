@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from leanmargin._data.arrays import Array
 from leanmargin._device.chips import PerChip, chip_named
@@ -14,7 +14,8 @@ from leanmargin.streams._features import FIRST_FEATURE, WindowFeatures, chosen_f
 
 MODEL_FLASH = PerChip(1100, 1000, 1600, 1200)  # its code, and tables for a few vectors a class
 GUARD_FLASH = PerChip(600, 600, 800, 650)
-MODEL_ARRAYS, GUARD_ARRAYS = 40, 16  # bytes of stack, for ten dimensions
+VECTORS_OF_A_CLASS, FEWEST_VECTORS = 4, 24
+FEATURE_RAM, GUARD_RAM = 2, 36  # of stack: the model holds each feature again, and the guard 16
 
 
 def divide(
@@ -36,11 +37,24 @@ def divide(
         least = replace(bank, features=(FIRST_FEATURE,))
         for_model = (
             chip.pick(MODEL_FLASH) + has_guard * chip.pick(GUARD_FLASH),
-            chip.pick(STACK_FRAME) + MODEL_ARRAYS + has_guard * GUARD_ARRAYS,
+            chip.pick(STACK_FRAME) + 2 * FEATURE_RAM + has_guard * GUARD_RAM,
         )
         # If even the least is too much, the model's search says what would do.
         parts = zip(Layout(least).takes(chip), budget.limits, takes(least), for_model, strict=True)
         flash, ram = (own + max(0, limit - taken - kept) for own, limit, taken, kept in parts)
-        limited = clone(settings).set_params(max_bytes=flash, max_ram=ram, chip=budget.chip)
-        bank = chosen_from(limited, bank, values, labels)
+        limited = clone(settings).set_params(max_bytes=flash, max_ram=ram + FEATURE_RAM, chip=budget.chip)
+        bank = chosen_from(limited, bank, values, labels, FEATURE_RAM)
     return bank, replace(budget, precision=precision, input_scale=(1.0,), spent=takes(bank))
+
+
+def suited(estimator: BaseEstimator, n_classes: int) -> BaseEstimator:
+    """Return a copy with the form that suits chosen features, where the user left it open.
+
+    Those are few, and logarithms already. A projection, or many coarse vectors, learns the wearers
+    by heart and loses about two points on new ones, which a few held-out groups cannot show.
+    """
+    most = max(FEWEST_VECTORS, VECTORS_OF_A_CLASS * n_classes)
+    form, own = {"projection": False, "curves": False, "n_vectors": most}, estimator.get_params()
+    if "projection" not in own:
+        return estimator
+    return clone(estimator).set_params(**{name: form[name] for name in form if own[name] == "auto"})

@@ -1,29 +1,28 @@
 """Choosing the features that earn their cost on a chip.
 
 Features are added one at a time, each time the one that removes the most confusion between the
-classes for its price. Confusion is judged from Mahalanobis distances between clusters of each
-class, which a step of Gaussian elimination updates for all candidates at once.
+classes for its price. Confusion is judged from the Mahalanobis distances between the classes,
+which a step of Gaussian elimination updates for all candidates at once. Splitting classes into
+clusters, or stressing what sets groups apart, chose no better on new wearers.
 """
 
 from collections.abc import Callable
 
 import numpy as np
-from sklearn.cluster import KMeans
+from numpy.typing import ArrayLike
 
 from leanmargin._data.arrays import Array
 
-CLUSTERS = 2  # such as a movement with the left arm and with the right; more chose no better
-ALL_CLUSTERS, CLUSTER_ROWS = 64, 40  # keep the pairs few, and each mean steady
-RIDGE = 0.05  # of a feature's whole variance: finer differences seldom survive a new wearer
+RIDGE = 0.05  # of a feature's whole variance: finer differences seldom last
 CHANCE = 4  # times the distance that noise alone gives, since neighbouring windows are alike
-APART = 64.0  # the squared distance at which two clusters need no more features
+APART = 64.0  # the squared distance at which two classes need no more features
 SOLVED = 0.01  # confusion far below this is not worth lessening
 LEAST_WORTH = 0.1  # a feature that takes 10% of a small chip must remove 1% of the confusion
 
 
 def choose(
     bank: Array,
-    labels: Array,
+    labels: ArrayLike,
     price: Callable[[list[int]], float],
     least_price: float,
     first: Array,
@@ -34,14 +33,13 @@ def choose(
     No column adds less to it than `least_price`.
     """
     Z = (bank - bank.mean(axis=0)) / np.maximum(bank.std(axis=0), 1)
-    clusters, owners = _clusters(Z, labels)
-    sizes = np.bincount(clusters)
-    means = np.array([Z[clusters == cluster].mean(axis=0) for cluster in range(len(sizes))])
-    Z -= means[clusters]
+    _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    means = np.array([Z[classes == one].mean(axis=0) for one in range(len(sizes))])
+    Z -= means[classes]
     variances = np.square(Z).mean(axis=0) + RIDGE
-    a, b = np.nonzero(owners[:, None] < owners)
+    a, b = np.triu_indices(len(sizes), 1)
     weights = np.sqrt(sizes[a] * sizes[b])
-    weights /= weights.sum() / (owners.max())
+    weights *= (len(sizes) - 1) / weights.sum()
 
     chosen: list[int] = []
     too_dear: set[int] = set()
@@ -76,16 +74,3 @@ def choose(
 def _confusion(squared_distances: Array) -> Array:
     """Fall as two classes part, but more slowly than for Gaussians: real ones have long tails."""
     return np.asarray(4 / (4 + np.minimum(squared_distances, APART)) - 4 / (4 + APART))
-
-
-def _clusters(Z: Array, labels: Array) -> tuple[Array, Array]:
-    """Return each row's cluster and each cluster's class. A class may be done in several ways."""
-    classes, codes = np.unique(labels, return_inverse=True)
-    parts = np.zeros(len(Z), int)
-    for code, size in enumerate(np.bincount(codes)):
-        count = min(CLUSTERS, ALL_CLUSTERS // len(classes), size // CLUSTER_ROWS)
-        rows = Z[codes == code]
-        if count > 1 and len(np.unique(rows, axis=0)) >= count:
-            parts[codes == code] = KMeans(count, n_init=1, random_state=0).fit_predict(rows)
-    found, clusters = np.unique(codes * CLUSTERS + parts, return_inverse=True)
-    return clusters, found // CLUSTERS

@@ -26,7 +26,8 @@ HEADROOM = 1.5  # new recordings reach further than those trained on
 SMALL_CHIP = {"flash": 4096, "ram": 512, "work": 1e6}
 """What prices a feature: its share of these bytes, and of this work for an answer."""
 MODEL_BYTES = 12  # of flash, that the model spends on each feature
-FIRST_FEATURE = WindowFeature(Kind.DEVIATION, 0)  # as cheap as any that a fit starts with
+UNREST = (Kind.DEVIATION, Kind.DIFFERENCE)  # one comes first, so that a dead sensor stands out
+FIRST_FEATURE = WindowFeature(Kind.DIFFERENCE, 0)  # the cheapest of those
 WITHOUT_LABELS = (Kind.DEVIATION, Kind.MEAN, Kind.DIFFERENCE, Kind.CORRELATION, Kind.BAND)
 """The kinds that describe normal running, in the order in which they are afforded."""
 
@@ -135,9 +136,16 @@ def whole_bank(settings: WindowFeatures, X: Array | Sequence[Array]) -> Window:
 
 
 def chosen_from(
-    settings: WindowFeatures, bank: Window, values: Array, labels: ArrayLike | None
+    settings: WindowFeatures,
+    bank: Window,
+    values: Array,
+    labels: ArrayLike | None,
+    model_ram: int = 0,
 ) -> Window:
-    """Return the stage with the features that the settings want, given the `bank`'s `values`."""
+    """Return the stage with the features that the settings want, given the `bank`'s `values`.
+
+    The model takes `model_ram` bytes for each feature out of the same limit.
+    """
     chip, kinds = chip_named(settings.chip), np.array([f.kind for f in bank.features])
 
     def having(columns: list[int]) -> Window:
@@ -146,6 +154,7 @@ def chosen_from(
     def price(columns: list[int]) -> float:
         layout = Layout(having(columns))
         flash, ram = layout.takes(chip)
+        ram += model_ram * len(columns)
         if flash > (settings.max_bytes or flash) or ram > (settings.max_ram or ram):
             return np.inf
         work = sum(layout.cost().work.values())
@@ -165,8 +174,7 @@ def chosen_from(
         return bank
     if labels is not None and np.ndim(labels) == 1 and _are_classes(np.asarray(labels)):
         least = MODEL_BYTES / SMALL_CHIP["flash"] + 4 / SMALL_CHIP["ram"]
-        # A deviation comes first: it is what tells a still or dead sensor from any movement.
-        return having(choose(values, np.asarray(labels), price, least, kinds == Kind.DEVIATION))
+        return having(choose(values, labels, price, least, np.isin(kinds, UNREST)))
     columns: list[int] = []
     for column in np.concatenate([np.flatnonzero(kinds == kind) for kind in WITHOUT_LABELS]):
         if price([*columns, column]) < np.inf:

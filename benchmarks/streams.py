@@ -81,7 +81,9 @@ def divided(X, y, hop, chip=CHIP, **settings) -> tuple[WindowFeatures, Budget]:
 def fit(X, y, groups, *windowing, **settings):
     features, rest = divided(X, y, *windowing, **settings)
     classifier = suited(AutoMCMClassifier(), len(set(y)))
-    return make_pipeline(features, fit_auto(classifier, rest, features.transform(X), y, None, groups))
+    return make_pipeline(
+        features, fit_auto(classifier, rest, features.transform(X), y, None, groups)
+    )
 
 
 def ours(folder: Path, name: str) -> dict:

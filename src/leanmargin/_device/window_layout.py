@@ -141,6 +141,7 @@ class Layout:
         cost, bands = self.cost(floats), self.counts["band"]
         tables = 2 * len(self.window.features) + 14 * len(self.used) + PADDING
         tables += (bands + 20) * bool(bands) + 36 * ("part" in self.fields)  # the sine; the edges
-        routines = [ROUTINES[op] for op, times in cost.work.items() if times and op in ROUTINES]
+        # Every model multiplies, so that routine is paid for.
+        routines = [ROUTINES[op] for op in cost.work if op in ROUTINES and op is not Op.MULTIPLY]
         code = sum(map(chip.pick, [cost.code, *routines, *[FLOAT_HELPERS] * floats]))
         return code + tables, cost.state + cost.stack

@@ -42,7 +42,9 @@ def divide(
         # If even the least is too much, the model's search says what would do.
         parts = zip(Layout(least).takes(chip), budget.limits, takes(least), for_model, strict=True)
         flash, ram = (own + max(0, limit - taken - kept) for own, limit, taken, kept in parts)
-        limited = clone(settings).set_params(max_bytes=flash, max_ram=ram + FEATURE_RAM, chip=budget.chip)
+        limited = clone(settings).set_params(
+            max_bytes=flash, max_ram=ram + FEATURE_RAM, chip=budget.chip
+        )
         bank = chosen_from(limited, bank, values, labels, FEATURE_RAM)
     return bank, replace(budget, precision=precision, input_scale=(1.0,), spent=takes(bank))
 

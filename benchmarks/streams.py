@@ -25,6 +25,7 @@ from leanmargin._device.program import to_program
 from leanmargin._estimators.auto import fit_auto
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin._fit.budget import Budget
+from leanmargin._model.window import vote
 from leanmargin.export import to_c
 from leanmargin.streams import WindowFeatures, windows
 from leanmargin.streams._budget import divide, suited
@@ -88,16 +89,21 @@ def fit(X, y, groups, *windowing, **settings):
 
 def ours(folder: Path, name: str) -> dict:
     X, y, groups, folds = load(folder, name)
-    right, sizes = 0, []
+    answers, sizes = np.zeros_like(y), []
     for train, test in folds:
         model = fit(X[train], y[train], groups[train], SETS[name][1])
         header, window = to_c(model, precision="fixed"), model[0].window_
-        right += (Host(header, "int32").predict(model[0].transform(X[test])) == y[test]).sum()
+        answers[test] = Host(header, "int32").predict(model[0].transform(X[test]))
         flash = link(f"{header}\nmodel_state state;", "int32", CHIP, call=whole_call(window))
         ram = footprint(to_program(to_predictor(model), "fixed")).ram
         sizes.append([flash["flash"], ram, len(window.features)])
     flash, ram, count = np.max(sizes, axis=0).tolist()
-    return {"accuracy": right / len(y), "flash": flash, "ram": ram, "features": count}
+    found = {"accuracy": np.mean(answers == y), "flash": flash, "ram": ram, "features": count}
+    if name == "watch_exercises":  # whose windows are not thinned, so that neighbours can vote
+        path = folder / "streams" / f"{name}.csv.gz"
+        takes = windows(pd.read_csv(path), 128, 64, target="target")[2]
+        found["voted"] = np.mean(vote(answers, takes, 5) == y)
+    return found
 
 
 def forest(folder: Path, name: str) -> float:
@@ -193,7 +199,8 @@ def accuracy_table(results: Results, folder: Path) -> str:
         rows.append([name, *SETS[name][::2], *(f"{a:.1%}" for a in means[-1]), *sizes])
     rows.append(["mean", "", "", *(f"{a:.1%}" for a in np.mean(means, axis=0)), "", "", ""])
     header = "data, window, folds, leanmargin, forest, emlearn, MiniRocket, features, flash, RAM"
-    return table(header.split(", "), rows)
+    voted = results.stored["ours watch_exercises"]["voted"]
+    return f"{table(header.split(', '), rows)}\n\nWith `--smooth 5` the watch reaches {voted:.1%}."
 
 
 def chip_table(results: Results, folder: Path) -> str:

@@ -1,6 +1,7 @@
 """The command line on a sensor's raw samples."""
 
 import io
+import re
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 import leanmargin
 from leanmargin._evaluation import recordings, splits
 from leanmargin._evaluation.roles import Roles
+from leanmargin._fit.budget import packed_search
 from leanmargin._model.window import vote
 from leanmargin.streams import windows
 from leanmargin.streams._motor import STATES, motors
@@ -115,3 +117,18 @@ def test_anomalies_name_their_channel(run, raw):
     healthy[:200].assign(ay=0).to_csv("dead.csv", index=False)
     answers = pd.read_csv(io.StringIO(run("predict", "model.json", "dead.csv").stdout))
     assert answers[["prediction", "most_unusual"]].values.tolist() == [["anomaly", "ay"]] * 4
+
+
+def test_the_demo_goes_from_a_simulated_motor_to_firmware(run, monkeypatch):
+    monkeypatch.setattr(splits, "FOLDS", 2)
+    for name in ("EFFORT", "LAST_STEPS"):
+        monkeypatch.setattr(packed_search, name, 1)
+    said = run("demo", "--stream", "-o", "kept").stdout
+    assert "SIMULATED" in said
+    flash, ram = re.search(r"at most ([\d,]+) of the 6,144 .* and (\d+) of the 512", said).groups()
+    assert int(flash.replace(",", "")) <= 6144
+    assert int(ram) <= 512
+    answers = pd.read_csv("kept/answers.csv")
+    truth = answers["take"].str[2:].replace("stopped", "unknown")
+    assert (answers["prediction"] == truth).mean() > 0.8
+    assert "model_push_raw" in Path("kept/Motor/examples/Predict/Predict.ino").read_text()

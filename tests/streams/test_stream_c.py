@@ -7,18 +7,22 @@ import pandas as pd
 import pytest
 from sklearn.pipeline import make_pipeline
 from synthetic_streams import any_stream, whole_call
-from toolchain import BOARDS, WHOLE_MATRIX, command, link, needs, needs_chips, run
+from toolchain import BOARDS, WHOLE_MATRIX, command, link, needs, needs_chips, run, run_sketch
 
 from leanmargin import AutoMCMClassifier, MCMNoveltyDetector
 from leanmargin._device.footprint import footprint
 from leanmargin._device.program import to_program
+from leanmargin._estimators.auto import fit_auto
 from leanmargin._estimators.pipelines import to_predictor
+from leanmargin._fit.budget import Budget
 from leanmargin._model.bank import MAX_LENGTH
 from leanmargin._model.window import vote
-from leanmargin.export import to_c
+from leanmargin.export import to_arduino, to_c
 from leanmargin.export._c_header import write_header
 from leanmargin.streams import WindowFeatures, windows
 from leanmargin.streams._motor import STATES, motors
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 PENDING, UNKNOWN, MISSING = -1, -2, -(2**31)
 AXES = ["ax", "ay", "az"]
@@ -80,8 +84,11 @@ def motor():
     """A model in integers, with "unknown" and votes, and a new motor's samples with one missing."""
     X, y, groups = windows(motors(STATES, 3, 6, 0).drop(columns="take"), 48, 20, **MOTOR)
     features = WindowFeatures(channels=AXES, hop=20, smooth=3, max_ram=500)
-    classifier = AutoMCMClassifier(8, max_bytes=1500, chip="cortex-m0", unknown=0.02)
-    model = make_pipeline(features, classifier).fit(X, y, automcmclassifier__groups=groups)
+    classifier = AutoMCMClassifier(8, projection=False, curves=False, noise=0.2, unknown=0.02)
+    fit_auto(
+        classifier, Budget(2000, precision="fixed"), features.fit_transform(X, y), y, None, groups
+    )
+    model = make_pipeline(features, classifier)
     samples = motors((*STATES, "stopped"), 1, 2, 1)[AXES].astype(float)
     samples.loc[555, "ay"] = np.nan
     return model, samples
@@ -144,7 +151,9 @@ def test_finish_ends_a_gesture():
         np.sin(np.linspace([2 * c, c], [2 * c + 6, c + 6], rng.integers(20, 90))).T for c in y
     ]
     X = [np.round(300 * shape + rng.normal(0, 40, shape.shape)) for shape in shapes]
-    classifier = AutoMCMClassifier(3, max_bytes=900, chip="atmega328p")
+    classifier = AutoMCMClassifier(
+        3, max_bytes=1400, chip="atmega328p", projection=False, noise=0.2
+    )
     model = make_pipeline(WindowFeatures(["x0 part", "deviation"]), classifier).fit(X, y)
     ended = np.vstack([np.vstack([x.T, [MISSING, 0], [9999, 0]]) for x in X[:12]])
     call = "*out = x[0] == 9999 ? model_finish(&state) : model_push_raw(&state, x)"
@@ -152,6 +161,14 @@ def test_finish_ends_a_gesture():
     out = run(source, ended.astype(np.int32), "atmega328p", call=call).out[:, 0]
     assert out[ended[:, 0] == 9999].tolist() == model.predict(X[:12]).tolist() == y[:12].tolist()
     assert (out[ended[:, 0] != 9999] == PENDING).all()
+
+
+@needs("arduino-builder")
+def test_the_sketches_go_from_samples_to_a_label(motor, tmp_path):
+    to_arduino(motor[0], tmp_path / "Motor")
+    assert "passed" in run_sketch(tmp_path / "Motor", "SelfTest", cycles=4_000_000)
+    # The emulated pins read zero, as a dead sensor would.
+    assert "unknown" in run_sketch(tmp_path / "Motor", "Predict", cycles=20_000_000)
 
 
 @needs("gcc")

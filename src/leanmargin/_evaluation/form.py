@@ -45,7 +45,8 @@ def on_device(model: Any) -> OnDevice | None:
     except (TypeError, ValueError):
         return None
     cost, chip = footprint(program), program.predictor.deployment.chip
-    return OnDevice(chip, program.precision, len(program.features), cost.flash, cost.ram)
+    read = {(f.column, f.reading, f.code) for f in program.features}  # a guard reads some again
+    return OnDevice(chip, program.precision, len(read), cost.flash, cost.ram)
 
 
 def form_of(predictor: Predictor) -> dict[str, int]:

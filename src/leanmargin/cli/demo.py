@@ -12,11 +12,11 @@ import pandas as pd
 import typer
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import StratifiedKFold, cross_validate
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from leanmargin import MCMClassifier
+from leanmargin import AutoMCMClassifier
 from leanmargin.cli.messages import say, say_table
 from leanmargin.streams._motor import RATE, STATES, motors
 
@@ -54,8 +54,8 @@ def demo(
 
 def _from_samples_to_firmware(program: Any) -> None:
     say(f"A SIMULATED motor, felt by an accelerometer at {RATE} Hz. Real ones are harder.")
-    say("motors.csv has five motors in four states. new_motor.csv has a sixth, which also stops.")
-    motors(STATES, 5, seconds=20, seed=0).to_csv("motors.csv", index=False)
+    say("motors.csv has ten motors in four states. new_motor.csv has another, which also stops.")
+    motors(STATES, 10, seconds=8, seed=0).to_csv("motors.csv", index=False)
     motors((*STATES, "stopped"), 1, seconds=20, seed=1).to_csv("new_motor.csv", index=False)
     for step in STEPS:
         say(f"\n$ leanmargin {step}")
@@ -72,7 +72,8 @@ def _beside_svc() -> None:
     X, y = load_breast_cancer(return_X_y=True)
     say(f"Breast cancer (Wisconsin): {len(X)} tumours, {X.shape[1]} measurements of each.")
     say("Both models have their default settings and the same 5 folds of cross-validation.\n")
-    rows = [_measure("leanmargin", MCMClassifier(), X, y), _measure("SVC", SVC(), X, y)]
+    ours, svc = make_pipeline(AutoMCMClassifier()), make_pipeline(StandardScaler(), SVC())
+    rows = [_measure("leanmargin", ours, X, y), _measure("SVC", svc, X, y)]
     say_table(["", "Accuracy", "Vectors", f"Time to predict {TIMED_ROWS:,} rows"], rows)
     say(f"\nAlways answering the commoner class scores {np.bincount(y).max() / len(y):.1%}.")
     say(
@@ -80,13 +81,11 @@ def _beside_svc() -> None:
     )
 
 
-def _measure(name: str, classifier: Any, X: Any, y: Any) -> list[str]:
+def _measure(name: str, pipeline: Pipeline, X: Any, y: Any) -> list[str]:
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    pipeline = make_pipeline(StandardScaler(), classifier)
     result = cross_validate(pipeline, X, y, cv=folds, return_estimator=True, error_score="raise")
-    many = StandardScaler().fit_transform(np.resize(X, (TIMED_ROWS, X.shape[1])))
-    models = [fitted[-1] for fitted in result["estimator"]]
-    vectors = [m.n_vectors_ if isinstance(m, MCMClassifier) else len(m.support_) for m in models]
+    many, models = np.resize(X, (TIMED_ROWS, X.shape[1])), result["estimator"]
+    vectors = [len(last.support_) if name == "SVC" else last.n_vectors_ for *_, last in models]
     seconds = [timeit.timeit(partial(model.predict, many), number=1) for model in models]
     accuracy = result["test_score"].mean()
     return [

@@ -64,12 +64,12 @@ def report_accuracy(runs: dict) -> None:
         emlearn = max(EMLEARN, key=lambda method: np.nan_to_num(means[method]))
         for found, rival in zip(leads.values(), (emlearn, INT8, FOUR_BITS), strict=True):
             gaps = accuracies(runs[name, OURS, budget]) - accuracies(runs[name, rival, budget])
-            error = gaps.std(ddof=1) / len(gaps) ** 0.5
-            cells.append("" if np.isnan(error) else f"{gaps.mean():+z.1f} ± {error:.1f}")
-            if not np.isnan(error):
+            error = f" ± {gaps.std(ddof=1) / len(gaps) ** 0.5:.1f}" if len(gaps) > 1 else ""
+            cells.append("" if np.isnan(gaps.mean()) else f"{gaps.mean():+z.1f}{error}")
+            if cells[-1]:
                 found[f"{name} in {size(budget)}"] = gaps.mean()
-        rows.append([name, size(budget), *cells])
-    header = ["set", "flash", *METHODS, *(f"lead on {rival}" for rival in leads)]
+        rows.append([name, size(budget), len(runs[name, OURS, budget]), *cells])
+    header = ["set", "flash", "splits", *METHODS, *(f"lead on {rival}" for rival in leads)]
     publish(PAGE, "accuracy", table(header, rows))
     rows = [
         [
@@ -84,11 +84,11 @@ def report_accuracy(runs: dict) -> None:
 
 
 def report_published(runs: dict) -> None:
-    rows = [
-        [name, *(f"{accuracies(runs[name, OURS, b]).mean():.1f}" for b in IMAGE_BUDGETS), figure]
-        for name, figure in PROTONN.items()
-    ]
-    header = ["set", *map(size, IMAGE_BUDGETS), "ProtoNN in 64 kB, published"]
+    rows = []
+    for name, figure in PROTONN.items():
+        found = np.array([accuracies(runs[name, OURS, budget]) for budget in IMAGE_BUDGETS])
+        rows.append([name, found.shape[1], *(f"{row.mean():.1f}" for row in found), figure])
+    header = ["set", "splits", *map(size, IMAGE_BUDGETS), "ProtoNN in 64 kB, published"]
     publish(PAGE, "published", table(header, rows))
 
 

@@ -57,7 +57,9 @@ class PackedFit:
             unscaled = replace(training, stages=(replace(encoding, features=tuple(features)),))
             unscaled = unscaled.changed(X=self.units.values(task.X, slice(None)))
         self.unscaled = replace(unscaled, whole=None)
-        self.frame = Frame.around(unscaled, budget, budget.precision or "int8", unknown)
+        # The model takes floats apart by their bits, but a guard would compute with them.
+        precision = budget.small_precision if unknown else budget.precision or "int8"
+        self.frame = Frame.around(unscaled, budget, precision, unknown)
         arena = Arena(task, recipe.seed)
         doubt = DOUBT if recipe.scheme == "auto" else 1e-6
         self.search = PackedSearch(

@@ -15,6 +15,7 @@ from leanmargin.streams._features import FIRST_FEATURE, WindowFeatures, chosen_f
 MODEL_FLASH = PerChip(1100, 1000, 1600, 1200)  # its code, and tables for a few vectors a class
 GUARD_FLASH = PerChip(600, 600, 800, 650)
 VECTORS_OF_A_CLASS, FEWEST_VECTORS = 4, 24
+NOISE = 0.15  # from here to 0.3 did equally well
 FEATURE_RAM, GUARD_RAM = 2, 36  # of stack: the model holds each feature again, and the guard 16
 
 
@@ -53,10 +54,11 @@ def suited(estimator: BaseEstimator, n_classes: int) -> BaseEstimator:
     """Return a copy with the form that suits chosen features, where the user left it open.
 
     Those are few, and logarithms already. A projection, or many coarse vectors, learns the wearers
-    by heart and loses about two points on new ones, which a few held-out groups cannot show.
+    by heart. A few held-out groups cannot show that: a search on them lost two points on new ones.
     """
     most = max(FEWEST_VECTORS, VECTORS_OF_A_CLASS * n_classes)
-    form, own = {"projection": False, "curves": False, "n_vectors": most}, estimator.get_params()
+    form = {"projection": False, "curves": False, "n_vectors": most, "noise": NOISE}
+    own = estimator.get_params()
     if "projection" not in own:
         return estimator
     return clone(estimator).set_params(**{name: form[name] for name in form if own[name] == "auto"})

@@ -87,6 +87,8 @@ class PackedSearch(OwnedSearch):
 
     def choose(self) -> Trial[OwnedLearner]:
         first = self._first()
+        if self._is_given(first) and self._rank(first) < np.inf:
+            return self.best
         if first.n_columns >= MANY_COLUMNS:
             first = self._climbed(first, "n_columns")
         shape = min([first, *self._rivals(first)], key=self._rank)
@@ -153,6 +155,13 @@ class PackedSearch(OwnedSearch):
         dimension, least = min(wished, self.columns.count), min(first.size, 2 * self.n_classes)
         shape = replace(first, size=least, dimension=dimension, weight_bits=4 if wished else 6)
         return self.planner.widest(shape, first.size)
+
+    def _is_given(self, first: Shape) -> bool:
+        """Whether the user named the whole form, and it fits with every column."""
+        wishes, filled = self.wishes, self.planner.filled(first)
+        is_named = None not in (wishes.projection, wishes.curves, wishes.noise)
+        asked = wishes.size, self.columns.count
+        return is_named and filled is not None and (filled.size, filled.n_columns) == asked
 
     def _rivals(self, first: Shape) -> list[Shape]:
         """With few classes, a linear model or a width on each column can be better."""

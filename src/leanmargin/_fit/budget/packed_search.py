@@ -126,8 +126,8 @@ class PackedSearch(OwnedSearch):
         if (spare := self.spare(short)) < OVERPLANNED and shape.size > self.n_classes:
             size = len(short.owners) + 8 * spare // shape.vector_cost
             shape = replace(shape, size=min(size, self.wishes.size or size))
-        times = LAST_STEPS * (1 + (self.n_classes > FEW_CLASSES))
-        times = min(times, self.clock.until(TRAINING_SHARE) / chosen.seconds)
+        most = LAST_STEPS * (1 + (self.n_classes > FEW_CLASSES))
+        times = min(most, self.clock.until(TRAINING_SHARE) / chosen.seconds)
         self.clock.report(0.7, f"training {shape} on all rows")
         if times > 1:
             costs = self.arena.costs[None]

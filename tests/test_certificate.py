@@ -95,6 +95,17 @@ def test_a_nearly_dependent_column_is_not_dropped_in_silence(nudge):
     assert model.gap_[0] >= 1 - 1.04 / model.objective_[0]
 
 
+@pytest.mark.parametrize("nudge", [0, 1e-14, 1e-9])
+def test_a_sum_of_columns_may_be_off_by_its_rounding_and_no_more(nudge):
+    total = 0.3 * X[:, 0] + X[:, 1] / 7 + nudge * y
+    solution = solve(Problem(np.column_stack([X, total]), y, np.ones(120)))
+    if nudge:
+        assert (solution.status, solution.bound) == (Status.ILL_CONDITIONED, 1)
+    else:
+        assert solution.status is Status.OPTIMAL
+        assert solution.objective == pytest.approx(reference_objective(Problem(X, y, np.ones(120))))
+
+
 @pytest.mark.parametrize("rows", [120, 6000])
 def test_exactly_dependent_columns_are_certified(rows):
     rng = np.random.default_rng(0)

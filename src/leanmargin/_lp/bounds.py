@@ -15,13 +15,13 @@ from scipy import linalg
 
 from leanmargin._data.arrays import Array, Matrix, dense
 from leanmargin._data.sources import scattered
+from leanmargin._lp.dependence import independent_columns
 from leanmargin._lp.problem import MAX_FACTORED_COLUMNS
-from leanmargin._lp.rounding import EPSILON, Sums, is_constant, shortened
+from leanmargin._lp.rounding import EPSILON, Sums
 from leanmargin._lp.solution import Proof, relative_gap
 
 SAMPLED_ROWS, SAMPLED_PER_COLUMN = 600, 12  # enough to show that most tables have full rank
-SUSPECT = 1e-10
-"""A column is tested for exact dependence if the others leave less than this share of it."""
+FEW_COLUMNS = 100  # that are factored even if they outnumber the rows, as when equal rows merge
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,8 @@ def prove(
     """
     n, bound = len(penalties), 1.0
     sample = n_rows // max(SAMPLED_ROWS, SAMPLED_PER_COLUMN * n)
-    strides = [sample] * (sample > 1) + [1] if n < min(n_rows, MAX_FACTORED_COLUMNS) else []
+    is_factored = n < np.clip(n_rows, FEW_COLUMNS, MAX_FACTORED_COLUMNS)
+    strides = [sample] * (sample > 1) + [1] if is_factored else []
     for stride in [0] * bool(penalties.all() or not strides) + strides:
         tally = tally_with(stride)
         bound = max(bound, by_shrinking(tally, penalties), _by_repair(tally, penalties, read))
@@ -140,11 +141,12 @@ def _by_repair(tally: Tally, penalties: Array, read: Callable[[Array], Array]) -
     """
     triangle, n = tally.triangle, len(penalties) + 1
     n_scores = len(tally.pulls.values) // n
-    if triangle is None or len(triangle) < n or not np.isfinite(triangle).all():
+    if triangle is None or not np.isfinite(triangle).all():
         return 1.0
+    triangle = np.pad(triangle, [(0, n - len(triangle)), (0, 0)])
     norms = np.hypot.reduce(triangle, axis=0)
     norms[norms == 0] = 1
-    kept = _independent_columns(triangle / norms, norms, read)
+    kept = independent_columns(triangle / norms, norms, read, not penalties.any())
     square = _triangle((triangle / norms)[:, kept])
     stretch = np.linalg.svd(square, compute_uv=False)[-1]
     # Higham's bound on the backward error of Householder's QR, with columns of unit length.
@@ -178,32 +180,3 @@ def by_reach(tally: Tally, alpha: float, own_extents: Array) -> float:
 
 def _triangle(matrix: Array) -> Array:
     return np.asarray(np.linalg.qr(matrix, mode="r"))
-
-
-def _independent_columns(unit: Array, norms: Array, read: Callable[[Array], Array]) -> Array:
-    """Leave out columns that are exactly a combination of the others. Nearly is not enough."""
-    n = len(norms)
-    level = unit[:, -1:]
-    triangle, order = linalg.qr(
-        unit[:, :-1] - level @ (level.T @ unit[:, :-1]), mode="r", pivoting=True
-    )
-    rank = int((np.abs(triangle.diagonal()) > SUSPECT).sum())
-    for place in range(rank, n - 1):
-        shares = linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank, place])
-        involved = np.flatnonzero(np.abs(shares) > 100 * SUSPECT)
-        columns = np.append(order[involved], order[place])
-        if not _cancel(read(columns), np.append(shares[involved], -1) / norms[columns]):
-            return np.arange(n)
-    return np.append(order[:rank], n - 1)
-
-
-def _cancel(columns: Array, factors: Array) -> bool:
-    """Say whether simple multiples of the columns, near `factors`, add up to an exact constant.
-
-    A column of two values spans what its indicator does, which is how scaled one-hot columns pass.
-    """
-    low, high = columns.min(axis=0), columns.max(axis=0)
-    two_valued = ((columns == low) | (columns == high)).all(axis=0)
-    factors = factors * np.where(two_valued & (low < high), high - low, 1)
-    columns = np.where(two_valued, columns == high, columns)
-    return is_constant(columns, shortened(factors / np.abs(factors).min()))

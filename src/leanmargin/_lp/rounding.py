@@ -105,15 +105,23 @@ def shortened(values: Array) -> Array:
     return np.asarray(np.ldexp(np.round(np.ldexp(fractions, SHORT_BITS)), exponents - SHORT_BITS))
 
 
-def is_constant(rows: Array, factors: Array) -> bool:
-    """Say whether rows @ factors is exactly constant, for factors that are already `shortened`."""
-    rows = np.unique(rows, axis=0)
+def differences(rows: Array, factors: Array) -> Array:
+    """Return rows @ factors less the first row's, rounded once, for `shortened` factors.
+
+    They are NaN if a product could leave the range of floats.
+    """
     sizes = np.abs(np.append(rows[rows != 0], factors))
-    if not 1e-140 < sizes.min() <= sizes.max() < 1e140:  # a product could leave the range of floats
-        return False
+    if not 1e-140 < sizes.min() <= sizes.max() < 1e140:
+        return np.full(len(rows), np.nan)
     leading = shortened(rows)
     terms = np.hstack([leading * factors, (rows - leading) * factors])
-    return not any(math.fsum([*row, *-terms[0]]) for row in terms[1:])
+    first = (-terms[0]).tolist()
+    return np.array([math.fsum(row + first) for row in terms.tolist()])
+
+
+def is_constant(rows: Array, factors: Array) -> bool:
+    """Say whether rows @ factors is exactly constant, for factors that are already `shortened`."""
+    return not differences(np.unique(rows, axis=0), factors).any()
 
 
 def origin_of(features: Matrix) -> Array:

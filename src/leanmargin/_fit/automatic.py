@@ -114,7 +114,8 @@ def _owned(
     training: Training, recipe: Recipe, search: OwnedSearch, chosen: Trial[OwnedLearner]
 ) -> Outcome:
     arena = search.arena
-    stages, mixture = search.finish(chosen).result()
+    learner = search.finish(chosen)
+    stages, mixture = learner.result()
     training = training.through(*stages)
     search.clock.report(0.9, "solving the linear program")
     mixture, solution = owned_program.solved(training, mixture, recipe.settings)
@@ -131,7 +132,7 @@ def _owned(
             scores[:, 1:] - scores[:, :1] if n_scores == 1 else scores,
         ),
         chosen={
-            "noise": chosen.form.noise,
+            "noise": learner.inputs.noise,
             "alpha": owned_program.ALPHA,
             "multi_class": "joint",
             "balance": owned_program.balance(training.sample),

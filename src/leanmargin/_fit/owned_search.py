@@ -15,11 +15,13 @@ from leanmargin._vectors.owned import FAINTEST, OwnedLearner
 MOST_VECTORS = 1024  # beyond it a model is no handful, unless the classes are as many
 ROWS_FOR_A_VECTOR = 8
 LEAST_FIRST_NOISE = 0.06
-NOISE_SHARE = 0.45  # of the spacing between rows, to start from; twice that on many columns
+NOISE_SHARES = 0.45, 1.4  # of the spacing between rows, to start from, on few columns and on many
 NOISES = (0.02, 3.0)  # the least and the most, in deviations
 PACE, FINAL_PACE = 2.5, 1.0  # on the learner's rates: short runs must be bolder
 LONG_RUN = 4  # short runs' worth of steps, for the finalists
 LONG_RUN_SIZE = 256  # a larger model gets a long run only if it won the short ones
+LONG_RUN_NOISE, AMPLE_ROWS = 1.25, 150
+"""With fewer rows for each vector, a long run would learn them by heart at a short run's noise."""
 PATIENT_ROWS = 600, 5000
 """Between these, a long run may or may not help, and is tried. On more rows it always does."""
 MANY_ROWS = 20_000  # beyond this, runs grow with the rows
@@ -30,6 +32,7 @@ GUESSED = 0.03
 keeps tiny gains on easy data from buying vectors."""
 BRIER_UNIT = 1.7  # the log loss of a calibrated model is about this many times its Brier score
 VECTOR_PRICE = 2.5e-5  # in loss: a hundred vectors must gain about 0.08 points of accuracy
+TREND_SIZE = 20  # below it, gains come in jumps, and one says little of the next
 PLATEAU_SIZE = 32  # up to here a doubling often gains nothing, though the next one would
 
 
@@ -46,9 +49,8 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         guessing = float(entropy(self.priors))
         self.price = VECTOR_PRICE * min(1, 2 * guessing)
         self.tolerance = float(np.clip(0.25 / arena.telling**0.5, 0.012, 0.05))
-        self.first_noise = min(
-            NOISES[1], LEAST_FIRST_NOISE + NOISE_SHARE * arena.spacing * (1 + arena.is_wide)
-        )
+        noise = LEAST_FIRST_NOISE + NOISE_SHARES[arena.is_wide] * arena.spacing
+        self.first_noise = min(NOISES[1], noise)
         n_rows = len(arena.rows)
         self.steps = int(np.clip(n_rows / 8, 100, 300) * max(1, n_rows / MANY_ROWS) ** 0.5)
         most = max(min(MOST_VECTORS, n_rows // ROWS_FOR_A_VECTOR), 2 * self.n_classes)
@@ -109,6 +111,8 @@ class OwnedSearch(FormSearch[OwnedLearner]):
             # A large model is still gaining when a small one has settled.
             steps *= LONG_RUN * np.clip((form.size / 64) ** 0.25, 0.75, 2)
             steps *= max(1, len(arena.rows) / MANY_ROWS) ** 0.5
+            if self.wishes.noise is None and len(arena.rows) < AMPLE_ROWS * form.size:
+                form = replace(form, noise=LONG_RUN_NOISE * form.noise)
         seconds = min(chosen.seconds * steps / form.steps, self.clock.until(TRAINING_SHARE))
         done = 0.8 * self.clock.elapsed / (self.clock.elapsed + max(0, seconds))
         self.clock.report(done, f"training {form} on all rows")
@@ -120,6 +124,7 @@ class OwnedSearch(FormSearch[OwnedLearner]):
             learner = self._learner(form, arena.costs[None])
         else:
             learner = chosen.learner.replica(0, arena.costs)
+            learner.inputs.noise = form.noise
         learner.train(round(steps), pace=FINAL_PACE)
         return learner
 
@@ -149,7 +154,7 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         """Take the next size if it lost only by chance: a doubling gains about half the last."""
         best = self.best
         size, losses = best.form.size, self._losses_by_size(best.form)
-        if size // 2 in losses and size * 2 in losses:
+        if size >= TREND_SIZE and size // 2 in losses and size * 2 in losses:
             expected, seen = (losses[size // 2] - best.loss) / 2, best.loss - losses[size * 2]
             if (2 * expected + seen) / 3 > self.price * size + self.tolerance * best.loss / 2:
                 self.least_size = size * 2

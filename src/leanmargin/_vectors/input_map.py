@@ -127,10 +127,10 @@ class InputMap:
         """Drawing afresh would cost more than the rest of a step, so windows of a pool serve."""
         size = math.prod(x.shape[-2:])
         if len(self.pool) < 2 * size:
-            drawn = self.rng.standard_normal(max(2 * size, min(NOISE_POOL, 16 * size)), np.float32)
-            self.pool = drawn * np.float32(self.noise)
+            count = max(2 * size, min(NOISE_POOL, 16 * size))
+            self.pool = self.rng.standard_normal(count, np.float32)
         start = self.rng.integers(len(self.pool) - size)
-        return self.pool[start : start + size].reshape(x.shape[-2:])
+        return np.float32(self.noise) * self.pool[start : start + size].reshape(x.shape[-2:])
 
 
 def _first_matrix(x: Array, dimension: int) -> Array:

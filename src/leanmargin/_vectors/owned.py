@@ -4,6 +4,7 @@
 here only shape the linear program's features: the final ones come from the program.
 """
 
+import math
 from collections.abc import Callable
 from copy import copy, deepcopy
 from typing import Self
@@ -26,6 +27,9 @@ FAINTEST = np.float32(-30)  # smaller values would turn subnormal in later produ
 ABSENT = -1e4  # the bias of a slot without a vector
 EVENING = 0.5
 """Batches draw a class by this power of its share, so that a rare one is in every batch."""
+MOST_RESTING, RESTING = 0.25, 7.0
+"""The share of vectors that sit out a step, at a noise of one or more, and what that takes off their
+logits. No vector can then answer for a few rows alone, which gains half a point where classes overlap."""
 SEEDING_ROWS = 12  # for each vector
 LLOYD_STEPS = 3
 
@@ -166,8 +170,15 @@ class OwnedLearner:
         np.exp(logits.clip(FAINTEST, np.float32(0), out=logits), out=logits)
         return np.asarray(logits.reshape(len(logits), self.n_classes, -1, z.shape[1]))
 
+    def _resting_share(self) -> float:
+        """A class cannot spare one of two vectors, and can spare most from sixteen on."""
+        plenty = min(1, max(0, math.log2(self.size / self.n_classes / 2) / 3))
+        return MOST_RESTING * min(1, self.inputs.noise) * plenty
+
     def _gradients(self, rows: Array, costs: Array) -> list[Array]:
         z, form = _with_ones(self.inputs.values(rows, noisy=True)), self._linear_form()
+        if share := self._resting_share():
+            form[:, self.rng.random(form.shape[1]) < share, -1] -= RESTING
         terms = self._exponentials(form, z)
         sums = np.ones(terms.shape[2], np.float32) @ terms
         own = slice(None), self.labels[rows], np.arange(len(rows))

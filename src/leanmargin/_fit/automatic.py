@@ -25,6 +25,7 @@ from leanmargin._vectors.owned import OwnedLearner
 SMALL_ROWS = 1500
 SIGNED_ROWS, SIGNED_WORK = 5000, 8e5
 """Up to these rows, and rows x features x classes, a signed fit takes only seconds."""
+SIGNED_COLUMNS = 1000  # on more they were slower and no better
 PROBE_LEAD = 4.0  # in standard errors: a whole signed fit has made up this much on its first run
 RARE_SHARE = 0.08  # of two classes; below it ranking matters most, and cross-entropy ranks better
 SIGNED_SECONDS = 1.0  # their search cannot be cut short, and takes up to this on a small table
@@ -64,7 +65,7 @@ def _is_signed_promising(owned: OwnedSearch) -> bool:
     """Signed vectors are the better on small tables, and where one class surrounds another."""
     arena, (n_rows, n_features) = owned.arena, owned.arena.X.shape
     is_rare = owned.priors.min() * owned.n_classes < 2 * RARE_SHARE
-    if arena.is_wide or owned.n_classes > SIGNED_CLASSES or is_rare:
+    if n_features > SIGNED_COLUMNS or owned.n_classes > SIGNED_CLASSES or is_rare:
         return False
     # Their search cannot be cut short.
     if owned.clock.until(1) < SIGNED_SECONDS * max(1, n_rows / SMALL_ROWS):
@@ -72,6 +73,8 @@ def _is_signed_promising(owned: OwnedSearch) -> bool:
     is_quick = n_rows <= SIGNED_ROWS and n_rows * n_features * owned.n_classes <= SIGNED_WORK
     if is_quick and n_rows <= SMALL_ROWS:
         return True
+    if arena.is_wide:
+        return False
     probe = SignedSearch(arena, owned.wishes, owned.clock).probe()
     lead = _lead(arena, owned.choose_map(), (arena.rows[arena.held], probe.scores))
     return lead < (PROBE_LEAD if is_quick else 0)

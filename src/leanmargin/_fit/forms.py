@@ -90,6 +90,7 @@ class Arena:
         strata, groups = strata[self.rows], self.task.groups
         self.folds = assign_folds(strata, groups if np.ptp(groups) else self.rows, rng)[0]
         counts, n_groups = np.bincount(strata), len(np.unique(groups)) if np.ptp(groups) else np.inf
+        self.has_groups = n_groups < len(strata) / 2
         telling = min(len(strata) - counts.max() or len(strata), GROUP_ROWS * n_groups)
         n_replicas = int(min(self.folds.max() + 1, np.ceil(FOLDS * ENOUGH_HELD_OUT / telling)))
         if len(strata) > FEW_ROWS and n_groups * GROUP_ROWS > telling:

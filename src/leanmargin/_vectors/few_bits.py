@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import softmax
 
 from leanmargin._data.arrays import Array, dense
 from leanmargin._model.mixture import Mixture
@@ -28,6 +29,7 @@ WEAKEST = 7.0  # a vector with e**-7 of its class's top weight would only coarse
 FARTHEST_BIAS = 2**26  # distances must stay within 31 bits
 MOST_WEIGHT = 2**30 // LARGEST_INPUT  # in a row of the projection, whose sum has 31 bits
 OFFSET_LEVELS = 511  # nine bits are the most that the C reads at once
+FAINT = 1e-6  # keeps a logarithm finite
 FIRST_DROP = 0.25  # of the steps, by when the weights tell the columns apart
 DROPPING_STEPS = 10  # between two rounds of dropping columns
 
@@ -169,6 +171,16 @@ def weighted(stage: Packed, mixture: Mixture, bits: int, is_sum: bool) -> Packed
         owners=owners,
         softness=int(min(SOFTNESS / stage.unit, FARTHEST_BIAS)) * is_sum,
     )
+
+
+def least_missed(mixture: Mixture, places: Array, labels: Array, costs: Array) -> int:
+    """Return the vector whose loss would raise the cross-entropy least. No class loses its last."""
+    slopes, offsets = mixture.linear_form()
+    terms = softmax(places @ slopes.T + offsets, axis=1) + FAINT
+    own = terms * (labels[:, None] == mixture.owners)
+    rises = [np.log1p(FAINT - part / part.sum(axis=1, keepdims=True)) for part in (terms, own)]
+    is_last = np.bincount(mixture.owners)[mixture.owners] == 1
+    return int(np.where(is_last, np.inf, costs @ (rises[0] - rises[1])).argmin())
 
 
 def _step(values: Array, bits: int) -> float:

@@ -15,7 +15,7 @@ from leanmargin.streams._features import FIRST_FEATURE, WindowFeatures, chosen_f
 MODEL_FLASH = PerChip(1100, 1000, 1600, 1200)  # its code, and tables for a few vectors a class
 GUARD_FLASH = PerChip(600, 600, 800, 650)
 VECTORS_OF_A_CLASS, FEWEST_VECTORS = 4, 24
-NOISE = 0.15  # from here to 0.3 did equally well
+NOISE = 0.1  # from 0.08 to 0.25 did about equally well
 FEATURE_RAM, GUARD_RAM = 2, 36  # of stack: the model holds each feature again, and the guard 16
 
 

@@ -19,16 +19,18 @@ from leanmargin._fit.forms import Arena, Form, Wishes
 from leanmargin._fit.owned_search import TRAINING_SHARE, OwnedSearch
 from leanmargin._model.mixture import Mixture
 from leanmargin._model.packed import Packed
-from leanmargin._vectors.few_bits import Grid, WholeInputs, rank_columns, weighted
+from leanmargin._vectors.few_bits import Grid, WholeInputs, least_missed, rank_columns, weighted
 from leanmargin._vectors.input_map import Features, InputMap
 from leanmargin._vectors.owned import OwnedLearner
 
-LAST_STEPS = 7  # times a trial's, and twice that for many classes, which gain from it
+LAST_STEPS = 7
+"""Times a trial's. Many classes gain from twice that, unless it learns their groups by heart."""
 UNROUNDED_SHARE = 0.15  # of a run's steps; rounding only from 30% on cost half a point on letter
 PACE = 1.8  # on the learner's rates: a value must move half a step to move at all
 EFFORT = 9  # trials in all, of which one with many vectors counts as several
 VECTORS_IN_A_TRIAL = 200
 OVERPLANNED = 100  # the most bytes that a plan's caution leaves; the last run fills them
+JUDGING_ROWS = 3000  # enough to see which vector is missed least
 ROWS_FOR_A_COLUMN = 20
 FEW_CLASSES = 4  # classes overlap more when they are few, and then the nearest vector is not enough
 CHANGES = ("noise", "curves", "dimension", "size", "vector_bits", "weight_bits", "n_columns")
@@ -126,7 +128,8 @@ class PackedSearch(OwnedSearch):
         if (spare := self.spare(short)) < OVERPLANNED and shape.size > self.n_classes:
             size = len(short.owners) + 8 * spare // shape.vector_cost
             shape = replace(shape, size=min(size, self.wishes.size or size))
-        most = LAST_STEPS * (1 + (self.n_classes > FEW_CLASSES))
+        is_patient = self.n_classes > FEW_CLASSES and not self.arena.has_groups
+        most = LAST_STEPS * (1 + is_patient)
         times = min(most, self.clock.until(TRAINING_SHARE) / chosen.seconds)
         self.clock.report(0.7, f"training {shape} on all rows")
         if times > 1:
@@ -137,13 +140,14 @@ class PackedSearch(OwnedSearch):
         return short, short.unpacked()[1]
 
     def fitted(self, shape: Shape, stage: Packed, mixture: Mixture) -> Packed:
-        """Round the weights. If offsets came out wider than planned, near twins make room."""
+        """Round the weights. If offsets came out wider than planned, idle vectors make room."""
         stage = weighted(stage, mixture, shape.bias_bits, shape.is_sum)
-        stage = replace(stage, takes_missing=self.planner.takes_missing)
+        stage, some = replace(stage, takes_missing=self.planner.takes_missing), slice(JUDGING_ROWS)
         while len(stage.owners) > stage.n_classes and self.spare(stage) < 0:
-            gaps = np.square(np.diff(stage.vectors, axis=0)).sum(axis=1)
-            twin = np.where(np.diff(stage.owners), np.inf, gaps).argmin()
-            kept = np.arange(len(stage.owners)) != twin + stage.biases[twin : twin + 2].argmax()
+            values = self.columns.units.values(self.arena.X[some], stage.columns)
+            rows = stage.places(stage.inputs(values)), self.arena.task.labels[some]
+            idlest = least_missed(stage.unpacked()[1], *rows, self.arena.costs[some])
+            kept = np.arange(len(stage.owners)) != idlest
             vectors, biases, owners = stage.vectors[kept], stage.biases[kept], stage.owners[kept]
             stage = replace(stage, vectors=vectors, biases=biases, owners=owners)
         return stage

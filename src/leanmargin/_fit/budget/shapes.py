@@ -78,11 +78,13 @@ class Planner:
         )
 
     def filled(self, shape: Shape) -> Shape | None:
-        """Return the shape with the vectors that fit, and finer numbers if bytes are still left."""
+        """Return the shape with the vectors that fit, and sums and finer numbers if bytes are left."""
         room = self._room(shape)
         if room < self.n_classes:
             return None
         shape = replace(shape, size=min(room, shape.size))
+        if self._room(summed := replace(shape, is_sum=True)) >= shape.size < room:
+            shape = summed
         for finer in ("weight_bits", "vector_bits") * 2:
             wider = replace(shape, **{finer: getattr(shape, finer) + 1})
             if getattr(wider, finer) <= 8 and self._room(wider) >= shape.size < room:

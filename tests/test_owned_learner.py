@@ -9,6 +9,7 @@ from scipy.special import log_softmax, logsumexp
 from leanmargin._model.mixture import Mixture
 from leanmargin._vectors import bends, mapped_bank, owned
 from leanmargin._vectors.basis import principal_basis
+from leanmargin._vectors.few_bits import least_missed
 from leanmargin._vectors.input_map import Features, InputMap
 
 rng = np.random.default_rng(0)
@@ -107,3 +108,16 @@ def test_the_basis_keeps_distances_if_rows_or_directions_are_few(convert, n_rows
     reduced = basis.apply(rows)
     assert is_enough
     np.testing.assert_allclose(cdist(reduced, reduced[:5]), cdist(rows, rows[:5]), rtol=2e-3)
+
+
+def test_the_vector_missed_least_is_the_one_that_trying_each_finds():
+    owners = np.array([0, 0, 0, 1, 1, 1, 2])
+    vectors, biases = X[:7].astype(float), np.linspace(0, -1, 7)
+    labels = owners[cdist(X, vectors).argmin(axis=1)]
+
+    def without(j):
+        kept = np.arange(7) != j
+        return Mixture(vectors[kept], biases[kept], owners[kept], np.full(4, 0.5))
+
+    losses = [-without(j).apply(X)[np.arange(90), labels].sum() for j in range(6)]
+    assert least_missed(without(None), X, labels, np.ones(90)) == np.argmin(losses)

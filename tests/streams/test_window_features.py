@@ -62,6 +62,14 @@ def test_a_gesture_has_the_same_parts_at_any_speed():
     assert np.allclose(found * channel.step / 8, parts, atol=0.1)
 
 
+@pytest.mark.parametrize(("shift", "is_taken"), [(0.03, False), (0.5, True)])
+def test_a_mean_is_no_feature_if_it_moves_as_little_as_a_sensors_zero(shift, is_taken):
+    rng, y = np.random.default_rng(0), np.arange(100) % 2
+    shaking = np.sin(np.arange(64) * np.pi / 2) + rng.normal(0, 0.02, (100, 1, 64))
+    names = WindowFeatures().fit(shaking + shift * y[:, None, None], y).get_feature_names_out()
+    assert ("x0 mean" in names) == is_taken
+
+
 def test_the_fit_takes_what_tells_the_classes_apart_and_little_else(tones):
     names = WindowFeatures().fit(*tones).get_feature_names_out()
     assert len(names) <= 12

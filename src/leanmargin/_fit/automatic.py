@@ -30,6 +30,7 @@ PROBE_LEAD = 4.0  # in standard errors: a whole signed fit has made up this much
 RARE_SHARE = 0.08  # of two classes; below it ranking matters most, and cross-entropy ranks better
 SIGNED_SECONDS = 1.0  # their search cannot be cut short, and takes up to this on a small table
 LEAD = 1.3  # in standard errors: the best of many trials is ahead of one by chance alone
+GLANCE_LEAD = 0.8  # from less, a whole search seldom reaches that lead
 SIGNED_CLASSES = 8  # each has a weight on every signed vector, and a program of its own
 DOUBT = 0.1  # with memberships, the probability below which a row's label is not believed
 
@@ -53,7 +54,7 @@ def fit_automatically(training: Training, recipe: Recipe, wishes: Wishes, clock:
     signed, is_small = None, len(task.labels) <= SMALL_ROWS
     if is_free and _is_signed_promising(owned):
         signed = _signed(training, recipe)
-        if is_small and _lead(arena, owned.glance(), signed.fit.held_out) < 0:
+        if is_small and _lead(arena, owned.glance(), signed.fit.held_out) < GLANCE_LEAD:
             return signed
     chosen = owned.choose()
     if signed and _lead(arena, chosen, signed.fit.held_out) < _least_lead(arena):

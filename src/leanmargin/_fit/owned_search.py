@@ -32,6 +32,8 @@ GUESSED = 0.03
 keeps tiny gains on easy data from buying vectors."""
 BRIER_UNIT = 1.7  # the log loss of a calibrated model is about this many times its Brier score
 VECTOR_PRICE = 2.5e-5  # in loss: a hundred vectors must gain about 0.08 points of accuracy
+RUNS_DIFFER = 0.011
+"""By this share of their loss, on any number of rows. With two classes many doublings gain less."""
 TREND_SIZE = 20  # below it, gains come in jumps, and one says little of the next
 PLATEAU_SIZE = 32  # up to here a doubling often gains nothing, though the next one would
 
@@ -49,6 +51,7 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         guessing = float(entropy(self.priors))
         self.price = VECTOR_PRICE * min(1, 2 * guessing)
         self.tolerance = float(np.clip(0.25 / arena.telling**0.5, 0.012, 0.05))
+        self.doubling_share = max(self.tolerance / 2, RUNS_DIFFER * (self.n_classes == 2))
         noise = LEAST_FIRST_NOISE + NOISE_SHARES[arena.is_wide] * arena.spacing
         self.first_noise = min(NOISES[1], noise)
         n_rows = len(arena.rows)
@@ -62,9 +65,9 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         """Each doubling of the size must earn its place, and so must any other noise."""
         form = trial.form
         departure = np.log2(max(form.noise, NOISES[0]) / self.first_noise)
-        parts = np.log2(form.size) / 2 + abs(departure) * 3 / 4
+        dues = self.doubling_share * np.log2(form.size) + self.tolerance * abs(departure) * 3 / 4
         priced = replace(trial, loss=trial.loss + self.price * form.size)
-        rank = float(super().rank(priced) + self.tolerance * parts)
+        rank = float(super().rank(priced) + dues)
         return rank if form.size >= self.least_size else np.inf
 
     def run(self, form: Form) -> Trial[OwnedLearner]:
@@ -156,7 +159,7 @@ class OwnedSearch(FormSearch[OwnedLearner]):
         size, losses = best.form.size, self._losses_by_size(best.form)
         if size >= TREND_SIZE and size // 2 in losses and size * 2 in losses:
             expected, seen = (losses[size // 2] - best.loss) / 2, best.loss - losses[size * 2]
-            if (2 * expected + seen) / 3 > self.price * size + self.tolerance * best.loss / 2:
+            if (2 * expected + seen) / 3 > self.price * size + self.doubling_share * best.loss:
                 self.least_size = size * 2
 
     def _sizes_near(self, form: Form) -> list[Form]:

@@ -26,6 +26,7 @@ HEADROOM = 1.5  # new recordings reach further than those trained on
 SMALL_CHIP = {"flash": 4096, "ram": 512, "work": 1e6}
 """What prices a feature: its share of these bytes, and of this work for an answer."""
 MODEL_BYTES = 12  # of flash, that the model spends on each feature
+DRIFT = 0.1  # of a signal's deviation: a sensor's zero can move this far between recordings
 UNREST = (Kind.DEVIATION, Kind.DIFFERENCE)  # one comes first, so that a dead sensor stands out
 FIRST_FEATURE = WindowFeature(Kind.DIFFERENCE, 0)  # the cheapest of those
 WITHOUT_LABELS = (Kind.DEVIATION, Kind.MEAN, Kind.DIFFERENCE, Kind.CORRELATION, Kind.BAND)
@@ -174,12 +175,23 @@ def chosen_from(
         return bank
     if labels is not None and np.ndim(labels) == 1 and _are_classes(np.asarray(labels)):
         least = MODEL_BYTES / SMALL_CHIP["flash"] + 4 / SMALL_CHIP["ram"]
+        values = np.where(_are_offsets(bank, values), 0, values)
         return having(choose(values, labels, price, least, np.isin(kinds, UNREST)))
     columns: list[int] = []
     for column in np.concatenate([np.flatnonzero(kinds == kind) for kind in WITHOUT_LABELS]):
         if price([*columns, column]) < np.inf:
             columns.append(column)
     return having(columns)
+
+
+def _are_offsets(bank: Window, values: Array) -> Array:
+    """Mark the means that hardly move beside their signal: they tell recordings, not classes."""
+    marks = np.zeros(len(bank.features), bool)
+    for column, feature in enumerate(bank.features):
+        if feature.kind is Kind.MEAN:
+            logarithms = values[:, bank.features.index(replace(feature, kind=Kind.DEVIATION))]
+            marks[column] = values[:, column].std() < DRIFT * 2 ** (np.median(logarithms) / 256)
+    return marks
 
 
 def _are_classes(labels: Array) -> bool:

@@ -28,8 +28,8 @@ ABSENT = -1e4  # the bias of a slot without a vector
 EVENING = 0.5
 """Batches draw a class by this power of its share, so that a rare one is in every batch."""
 MOST_RESTING, RESTING = 0.25, 7.0
-"""The share of vectors that sit out a step, at a noise of one or more, and what that takes off their
-logits. No vector can then answer for a few rows alone, which gains half a point where classes overlap."""
+"""The share of vectors that sit out a step at a noise of one, and what that takes off their logits.
+No vector can then answer for a few rows alone, which gains half a point where classes overlap."""
 SEEDING_ROWS = 12  # for each vector
 LLOYD_STEPS = 3
 

@@ -54,8 +54,8 @@ def demo(
 
 def _from_samples_to_firmware(program: Any) -> None:
     say(f"A SIMULATED motor, felt by an accelerometer at {RATE} Hz. Real ones are harder.")
-    say("motors.csv has ten motors in four states. new_motor.csv has another, which also stops.")
-    motors(STATES, 10, seconds=8, seed=0).to_csv("motors.csv", index=False)
+    say("motors.csv has 40 motors in four states. new_motor.csv has another, which also stops.")
+    motors(STATES, 40, seconds=2, seed=0).to_csv("motors.csv", index=False)
     motors((*STATES, "stopped"), 1, seconds=20, seed=1).to_csv("new_motor.csv", index=False)
     for step in STEPS:
         say(f"\n$ leanmargin {step}")

@@ -78,7 +78,7 @@ class Planner:
         )
 
     def filled(self, shape: Shape) -> Shape | None:
-        """Return the shape with the vectors that fit, and sums and finer numbers if bytes are left."""
+        """Return the shape with what vectors fit, then sums and finer numbers if bytes allow."""
         room = self._room(shape)
         if room < self.n_classes:
             return None

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import dump_svmlight_file, load_iris
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from leanmargin import MCMClassifier, load, save
 from leanmargin.tables._reading import layout
@@ -112,6 +113,20 @@ def test_a_model_saved_from_python_works_on_the_command_line(run, as_frame):
     table = pd.DataFrame(X).rename(columns=str).assign(kind=y).to_csv(index=False)
     result = run.json("evaluate", "iris.json", "-", "--target", "kind", stdin=table)
     assert result["scores"]["accuracy"]["value"] == pytest.approx(pipeline.score(X, y))
+
+
+def test_a_pipeline_that_no_export_holds_still_predicts(run):
+    X, y = load_iris(return_X_y=True, as_frame=True)
+    X.iloc[::3, 2] = 0
+    steps = MinMaxScaler(), SimpleImputer(missing_values=0), MCMClassifier("linear")
+    pipeline = make_pipeline(*steps).fit(X, y)
+    save(pipeline, "iris.json")
+    X.assign(kind=y).to_csv("iris.csv", index=False)
+    answer = table_of(run("predict", "iris.json", "iris.csv", "--probabilities"))
+    assert np.allclose(answer.iloc[:, 1:].astype(float), pipeline.predict_proba(X), atol=1e-3)
+    result = run.json("evaluate", "iris.json", "iris.csv", "--target", "kind")
+    assert result["scores"]["accuracy"]["value"] == pytest.approx(pipeline.score(X, y))
+    assert "missing_values" in run.error("export", "iris.json", "-o", "iris.h")
 
 
 def test_libsvm_rows_may_omit_features_that_the_model_has(run):

@@ -62,7 +62,7 @@ def test_rare_labels_weights_and_groups(run, visits, make_long):
     visits.assign(weight=np.arange(9000) % 2).to_csv("visits.csv", index=False)
     make_long()
     roles = ("--weight", "weight", "--group", "patient", "--n-vectors", 4, "-o", "model.json")
-    said = run.json("train", "visits.csv", *LINEAR[:4], "--kernel", "rbf", *roles)
+    said = run.json("train", "visits.csv", *LINEAR[:4], *roles)
     assert said["classes"] == ["Unsure", "ill", "well"]
     assert any("2 rows of the whole table" in warning for warning in said["warnings"])
     assert np.mean(load("model.json").predict(visits) == visits["outcome"]) > 0.9

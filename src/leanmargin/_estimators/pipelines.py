@@ -1,18 +1,21 @@
 """From an estimator or a Pipeline to one `Predictor` that takes raw rows."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
 import numpy as np
 from scipy.special import exp10, logit
+from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
 from sklearn.model_selection import FixedThresholdClassifier
-from sklearn.preprocessing import FunctionTransformer, Normalizer
+from sklearn.preprocessing import FunctionTransformer, Normalizer, OneHotEncoder, OrdinalEncoder
 from sklearn.utils.validation import check_is_fitted
 
+from leanmargin._data.arrays import Matrix
 from leanmargin._estimators.columnwise import projection, scaled, through
 from leanmargin._estimators.wrappers import final_estimator, fitted_steps, unwrapped
 from leanmargin._model.encoding import Encoding, Feature, unnamed
@@ -20,7 +23,9 @@ from leanmargin._model.merging import Columns, UnexportableError
 from leanmargin._model.predictor import Predictor, Stage
 from leanmargin._model.rescaling import Exponential, UnitLength
 from leanmargin._model.scoring import Affine, KernelSum
+from leanmargin.tables import TableEncoder
 
+TEXT_READERS = (ColumnTransformer, OneHotEncoder, OrdinalEncoder, TableEncoder)
 MAX_VALUES = 2**24
 FARTHEST_CUT = 1e30  # stands for a threshold that no score passes
 FUNCTIONS: dict[str, Any] = {
@@ -30,8 +35,37 @@ FUNCTIONS: dict[str, Any] = {
 _BASES = {"exp": np.e, "expm1": np.e, "exp2": 2, "exp10": 10}
 
 
+@dataclass(frozen=True)
+class _Unmerged:
+    """A Pipeline's own steps, as a stage that no export can hold."""
+
+    steps: Sequence[Any]
+
+    def apply(self, X: Matrix) -> Matrix:
+        with warnings.catch_warnings(action="ignore"):  # that the columns have lost their names
+            return reduce(lambda rows, step: step.transform(rows), self.steps, X)
+
+
+def runnable(model: Any) -> Predictor:
+    """Return `to_predictor(model)`, also where an imputer finds its gaps among scaled numbers."""
+    try:
+        return to_predictor(model)
+    except UnexportableError:
+        *steps, last = fitted_steps(model)
+        later = steps[isinstance(steps[0], TableEncoder) :] if steps else []
+        if not hasattr(last, "kernel") or any(isinstance(step, TEXT_READERS) for step in later):
+            raise
+        return _converted(model, _unmerged)
+
+
 def to_predictor(model: Any) -> Predictor:
     """Return a predictor that starts with an `Encoding`, after its window if it has one."""
+    return _converted(model, _stages)
+
+
+def _converted(
+    model: Any, to_stages: Callable[[Sequence[Any], Sequence[str]], list[Stage]]
+) -> Predictor:
     steps, wrappers = unwrapped(model)
     last: Any = steps.pop() if steps else None
     if hasattr(last, "fit") and hasattr(last, "predict"):
@@ -48,7 +82,7 @@ def to_predictor(model: Any) -> Predictor:
         names = window[0].feature_names if window else _names([*steps, last][0])
         if isinstance(own[0], Encoding):
             steps.append(own.pop(0))
-        *front, joint = _stages(steps, names)
+        *front, joint = to_stages(steps, names)
         # A guard reads what enters the estimator, so that must stay the output of a stage.
         own = [*front, *([joint, *own] if predictor.guard else _joined([joint], own[0]) + own[1:])]
     deployment = getattr(last, "deployment_", predictor.deployment)
@@ -118,6 +152,11 @@ def _stages(steps: Sequence[Any], names: Sequence[str]) -> list[Stage]:
             del later[0]
         return reduce(_joined, [mixing, *later], row.stages(values))
     return row.stages(values)
+
+
+def _unmerged(steps: Sequence[Any], names: Sequence[str]) -> list[Stage]:
+    count = int(isinstance(steps[0], TableEncoder))
+    return [*_stages(steps[:count], names), _Unmerged(steps[count:])]
 
 
 def _joined(stages: list[Stage], stage: Stage) -> list[Stage]:

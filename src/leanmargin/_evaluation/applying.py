@@ -13,7 +13,7 @@ from leanmargin import MCMForecaster
 from leanmargin._data.arrays import Array
 from leanmargin._data.cells import quoted
 from leanmargin._data.notices import counted
-from leanmargin._estimators.pipelines import to_predictor
+from leanmargin._estimators.pipelines import runnable
 from leanmargin._evaluation import anomalies
 from leanmargin._evaluation.feedback import warn
 from leanmargin._evaluation.raw_samples import Stream
@@ -67,7 +67,7 @@ def task_of(head: Head) -> Kind:
 
 def stream_of(document: Document, table: Table, **samples: Any) -> Stream | None:
     """Return the table as the model's windows see it. `samples` are the user's word on it."""
-    if window := to_predictor(document.model).window:
+    if window := runnable(document.model).window:
         return Stream.of(window, table, document.table, **samples)
     if given := [name for name, value in samples.items() if value is not None]:
         raise ValueError(f"--{given[0]} is for a model trained with --window. Leave it out.")
@@ -91,7 +91,7 @@ def apply_model(
 
     A model of windows answers for each window, which `stream` cuts from the table.
     """
-    predictor = to_predictor(model)
+    predictor = runnable(model)
     if predictor.window:
         stream = stream or Stream.of(predictor.window, table, {})
         for rows, X in stream.batches(verbatim, values, stream.columns.target):

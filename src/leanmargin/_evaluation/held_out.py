@@ -8,7 +8,7 @@ import pandas as pd
 
 from leanmargin._data.arrays import Array
 from leanmargin._data.notices import counted, note
-from leanmargin._estimators.pipelines import to_predictor
+from leanmargin._estimators.pipelines import runnable
 from leanmargin._evaluation import anomalies
 from leanmargin._evaluation.applying import apply_model, class_names, class_positions, task_of
 from leanmargin._evaluation.findings import Findings, scores_by_group
@@ -39,7 +39,7 @@ class Evaluated:
 def evaluate_model(
     document: Document, table: Table, asked: Roles, stream: Stream | None = None
 ) -> Evaluated:
-    head = to_predictor(document.model).head
+    head = runnable(document.model).head
     task = task_of(head)
     targets = _target_columns(table, asked.target, document.table.get("target"), task)
     weight, group = (name and table.find(name) for name in (asked.weight, asked.group))

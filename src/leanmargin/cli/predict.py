@@ -10,7 +10,7 @@ import typer
 from leanmargin._data.arrays import Array
 from leanmargin._data.cells import tidy
 from leanmargin._data.notices import note
-from leanmargin._estimators.pipelines import to_predictor
+from leanmargin._estimators.pipelines import runnable, to_predictor
 from leanmargin._evaluation.applying import (
     Answers,
     apply_model,
@@ -56,12 +56,11 @@ def predict(
     """Predict each row of a table, in order, as CSV. The table may be larger than memory."""
     options.check_outputs([output], [model, table])
     document = read_predictor(model)
-    predictor = to_predictor(document.model)
-    head = predictor.head
+    head = runnable(document.model).head
     if probabilities and head.slopes is None:
         kind = "regressor" if head.output is Output.VALUE else "detector of anomalies"
         raise ValueError(f"A {kind} has no probabilities. Leave out --probabilities.")
-    if reasons := Reasons(predictor) if explain else None:
+    if reasons := Reasons(to_predictor(document.model)) if explain else None:
         note(reasons.describe_baseline())
     hints = reading.hints(document.table)
     with open_recordings(table, hints) as opened, destination(output) as file:

@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
-from sklearn.compose import ColumnTransformer
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 from leanmargin._estimators.forecaster import MCMForecaster
 from leanmargin._estimators.inputs import check_parameters
-from leanmargin._estimators.pipelines import to_predictor
+from leanmargin._estimators.pipelines import TEXT_READERS, to_predictor
 from leanmargin._estimators.selector import MCMFeatureSelector
 from leanmargin._estimators.wrappers import fitted_steps
 from leanmargin._model.head import Output
@@ -21,7 +19,6 @@ from leanmargin._model.predictor import Predictor
 from leanmargin.storage._values import is_finite
 from leanmargin.tables._encoder import TableEncoder
 
-_READERS = (ColumnTransformer, OneHotEncoder, OrdinalEncoder, TableEncoder)  # of text
 _DIAGNOSTICS = ("h_", "objective_", "gap_", "validation_error_")  # a failed fit's may be infinite
 
 
@@ -66,7 +63,7 @@ def _example(model: Any, steps: list[Any]) -> Any:
     """Return a row that the model takes."""
     if isinstance(steps[0], TableEncoder):
         return pd.DataFrame(np.nan, [0], steps[0].feature_names_in_)
-    if not any(isinstance(step, _READERS) or "predictor_" in vars(step) for step in steps):
+    if not any(isinstance(step, TEXT_READERS) or "predictor_" in vars(step) for step in steps):
         return np.zeros((1, steps[0].n_features_in_))
     encoding = to_predictor(model).encoding
     codes = [next(iter(entry.codes), 0) for entry in encoding.inputs]

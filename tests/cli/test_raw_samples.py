@@ -110,6 +110,13 @@ def test_raw_samples_without_a_window_get_a_hint(run, raw):
         assert ("--window" in said) == is_hinted
 
 
+def test_a_sorted_table_with_a_rare_label_gets_no_hint(run):
+    size = np.sort(np.random.default_rng(0).normal(size=1200))
+    table = pd.DataFrame({"length": size, "weight": size**3, "fault": np.arange(1200) % 100 == 7})
+    table.to_csv("rows.csv", index=False)
+    assert "--window" not in run("train", "rows.csv", "--target", "fault", *QUICK).stderr
+
+
 def test_anomalies_name_their_channel(run, raw):
     healthy = motors(("healthy",), 1, seconds=30, seed=0)[["time", "ax", "ay", "az"]]
     healthy.to_csv("normal.csv", index=False)

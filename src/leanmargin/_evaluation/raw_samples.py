@@ -106,7 +106,8 @@ def hint_at_windows(features: pd.DataFrame, labels: Array) -> None:
     if labels.ndim != 1 or len(labels) < FEWEST_SAMPLES:
         return
     runs = np.cumsum(np.append(True, labels[1:] != labels[:-1]))
-    if runs[-1] * SHORTEST_RUN > len(labels):
+    # A rare label's lone rows part long runs of the common one, so the shorter runs decide.
+    if np.quantile(np.bincount(runs)[1:], 0.25, method="higher") < SHORTEST_RUN:
         return
     sensors = numbers[[name for name in numbers if not is_time_name(str(name))]]
     left = (sensors - sensors.groupby(runs).transform("mean")).fillna(0).to_numpy()

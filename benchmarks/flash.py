@@ -96,11 +96,8 @@ def report_work(runs: dict) -> None:
     """Show the first split's models, and the least work of ours that matches each network."""
 
     def work(model: dict | None) -> str:
-        return (
-            " / ".join(f"{model[c] / 1000:,.0f}" for c in CHIPS if c in model)
-            if model
-            else "none fits"
-        )
+        counts = [f"{model[chip] / 1000:,.0f}" for chip in CHIPS if model and chip in model]
+        return " / ".join(counts) or "none"
 
     rows = []
     for name, budget in product(SETS, BUDGETS):

@@ -66,9 +66,11 @@ def explanation(folder: Path) -> dict:
     X, y, test = adult(folder)
     fit_seconds, model = timed(lambda: AutoMCMClassifier().fit(X, y), most=1)
     seconds, why = timed(lambda: explain(model, test[:EXPLAINED]))
+    shares = explain(model, test).contributions
+    hardest = np.argsort(np.count_nonzero(shares, axis=1))[-CHECKED:]  # the rest are exact
     with patch.object(shapley, "MOST_EXACT", X.shape[1]):
-        exact = explain(model, test[:CHECKED]).contributions
-    errors = np.abs(why.contributions[:CHECKED] - exact).max(axis=1) / np.abs(exact).max(axis=1)
+        exact = explain(model, test.iloc[hardest]).contributions
+    errors = np.abs(shares[hardest] - exact).max(axis=1) / np.abs(exact).max(axis=1)
     figure = Figure((12, 4.2), layout="constrained")
     left, right = figure.subplots(1, 2)
     why.plot(int(np.argsort(why.scores)[-100]), ax=left)

@@ -19,6 +19,7 @@ from benchmarks.harness import Results, arguments, publish, table, timed
 from leanmargin import MCMClassifier, MCMClassifierCV, load
 from leanmargin._lp import Settings, solve
 from leanmargin._lp.problem import Problem
+from leanmargin.tables import TableEncoder
 from tests import hostile
 from tests.programs import (
     FAMILIES,
@@ -113,7 +114,7 @@ def time_search(folder: Path, name: str, form: dict) -> dict:
 
 
 def adult_from_the_shell(folder: Path) -> dict:
-    """Train on the customary rows, predict the rest, and give SVC the same encoded rows."""
+    """Train on the customary rows, predict the rest, and give SVC the same rows, standardised."""
     adult = pd.read_csv(find(folder, "adult"))
     train, test = adult[:ADULT_TRAINING_ROWS], adult[ADULT_TRAINING_ROWS:]
     with tempfile.TemporaryDirectory() as scratch:
@@ -129,7 +130,8 @@ def adult_from_the_shell(folder: Path) -> dict:
         )
         predicted = shell("predict", "m.json", "test.csv").split()[1:]
         model = load(Path(scratch, "m.json"))
-    encoded, encoded_test = (model[:-1].transform(t.drop(columns="target")) for t in (train, test))
+    encoder = TableEncoder().fit(train.drop(columns="target"))
+    encoded, encoded_test = (encoder.transform(t.drop(columns="target")) for t in (train, test))
     svc_seconds, svc = timed(lambda: SVC().fit(encoded, train["target"]))
     return {
         "accuracy": 100 * np.mean(np.array(predicted) == test["target"].to_numpy()),

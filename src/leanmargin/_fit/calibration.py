@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax
+from scipy.special import log_softmax
 
 from leanmargin._data.arrays import Array
 
@@ -53,7 +53,7 @@ def calibrate(
     scores, labels = np.ascontiguousarray(scores[rows].T), labels[rows]
     exclusive = labels.ndim == 1 and len(scores) > 1
     truth = labels == np.arange(len(scores))[:, None] if exclusive else np.atleast_2d(labels.T)
-    count, total = len(scores), weights.sum()
+    count, total, flips = len(scores), weights.sum(), 1.0 - 2 * truth
     # The point holds the two slopes' and the scales' logarithms, then the offsets.
     centre = np.r_[np.full(2, np.log(usual_slope)), np.zeros(2 * count)]
     priors = np.repeat([SLOPE_PRIOR, OFFSET_PRIOR], [2 + count, count])
@@ -67,7 +67,11 @@ def calibrate(
             logs = log_softmax(logits, axis=0)
             surprises, errors = -logs * truth, np.exp(logs) - truth
         else:
-            surprises, errors = np.logaddexp(0, logits) - truth * logits, expit(logits) - truth
+            # Written out, since logaddexp and expit take several times as long.
+            wrong = flips * logits
+            excess = np.maximum(wrong, 0)
+            surprises = excess + np.log1p(np.exp(wrong - 2 * excess))
+            errors = -flips * np.expm1(-surprises)
         errors *= weights
         by_slopes = np.bincount(above.ravel(), (errors * logits).ravel(), minlength=2)
         errors *= slopes

@@ -178,7 +178,7 @@ def test_ambiguity_names_the_flag_that_settles_it(read, content, cause, hints, f
         ("a,b,c\nx,2,3\ny,5,6\nTotal,7,9\n", "Row 4 is a summary"),
         ("@relation r\n@attribute a integer [3, 8]\n@data\n3\n", "KEEL"),
         ("@relation r\n@attribute a numeric\n@data\nx\n", "Row 1 of the data"),
-        (gzip.compress(b"a,b\n1,2\n" * 99)[:-12], "cut short"),
+        pytest.param(gzip.compress(b"a,b\n1,2\n" * 99)[:-12], "cut short", id="gzip"),
         (b"PK\x03\x04 and no more", "cut short"),
         (b"PAR1 and no more", "cut short"),
     ],

@@ -98,13 +98,6 @@ def test_a_running_cluster_that_loses_a_worker(run, visits, monkeypatch):
     assert remote == pytest.approx(local, rel=1e-5)
 
 
-@pytest.mark.parametrize("flags", [("--max-bytes", 900), ("--membership", "auto")])
-def test_what_a_cluster_cannot_do_is_refused_before_connecting(run, visits, flags):
-    said = run.error("train", "visits.csv", *LINEAR, *flags, "--scheduler", "unused")
-    assert flags[0] in said
-    assert "one machine" in said
-
-
 def test_ctrl_c_closes_mapped_files_before_it_deletes_them(run, visits, make_long, monkeypatch):
     """Windows cannot delete a file that is still mapped."""
     maps, still_open, fit, remove = [], [], MCMClassifier.fit, shutil.rmtree

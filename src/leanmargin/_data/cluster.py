@@ -1,12 +1,14 @@
-"""Rows in Dask arrays. They stay on the workers: only each pass's small result travels."""
+"""Work on a Dask cluster. Rows in Dask arrays stay there: only each pass's small result travels."""
 
 import importlib.util
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
 from functools import partial, wraps
 from typing import Any, TypeVar
 
 import numpy as np
+from joblib.parallel import get_active_backend
 
 from leanmargin._data.arrays import Array
 from leanmargin._data.sources import Block, Part
@@ -84,18 +86,51 @@ def whole_rows(X: Any) -> Any:
             "X must be a dense, two-dimensional Dask array. Convert a Dask data frame with "
             "to_dask_array(lengths=True)."
         )
-    _check_cluster()
+    if client := _default_client():
+        _check_cluster(client)
     return X.rechunk({1: -1})
 
 
-def _check_cluster() -> None:
-    """The scheduler unpickles each pass too, and without this package it fails obscurely."""
-    if "distributed" not in sys.modules:
-        return
+def _default_client() -> Any:
     try:
-        client = sys.modules["distributed"].default_client()
-    except ValueError:  # no client, so Dask computes in this process
-        return
+        return sys.modules["distributed"].default_client()
+    except (KeyError, ValueError):  # no client, so Dask computes in this process
+        return None
+
+
+def search_client() -> Any:
+    """Return the client of `joblib.parallel_config(backend="dask")`, or None.
+
+    A fit that is itself a task has none: it would hold its worker while it waits for others.
+    """
+    client = getattr(get_active_backend()[0], "client", None)
+    if client is None:
+        return None
+    try:
+        sys.modules["distributed"].get_worker()
+    except ValueError:
+        return client
+    return None
+
+
+def on_workers(
+    client: Any, task: Callable[[Any, Any], Part], shared: Any, items: Sequence[Any]
+) -> list[Part]:
+    """Return `task(shared, item)` for each item. What a lost worker takes with it is done here."""
+    _check_cluster(client)
+    [sent] = client.scatter([shared], hash=False)
+    futures = [client.submit(task, sent, item, pure=False) for item in items]
+    results = []
+    for item, future in zip(items, futures, strict=True):
+        try:
+            results.append(future.result())
+        except (CancelledError, sys.modules["distributed"].KilledWorker):
+            results.append(task(shared, item))
+    return results
+
+
+def _check_cluster(client: Any) -> None:
+    """The scheduler unpickles each task too, and without this package it fails obscurely."""
 
     def is_installed() -> bool:  # local, so that it travels as code and not by its name
         return importlib.util.find_spec("leanmargin") is not None

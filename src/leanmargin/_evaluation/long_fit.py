@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import parallel_config
 from sklearn.pipeline import Pipeline
 
 from leanmargin._data import cells
@@ -34,19 +35,26 @@ ATTEMPTS = 3
 
 
 @contextmanager
-def spool_for(estimator: Any, in_memory_flag: str, scheduler: str | None) -> Iterator[Spool | None]:
+def cluster_at(scheduler: str | None) -> Iterator[Any]:
+    """Yield the client, if there is a scheduler. Until the end, searches run on its workers."""
+    if scheduler is None:
+        yield None
+        return
+    with _connect(scheduler) as client, parallel_config(backend="dask"):
+        yield client
+
+
+@contextmanager
+def spool_for(estimator: Any, is_in_memory: bool, cluster: Any) -> Iterator[Spool | None]:
     """Yield a spool, unless a flag or the estimator's settings need all rows in memory."""
-    if not in_memory_flag and passes.remedy(config_of(estimator)):
-        in_memory_flag = "this --n-vectors, -C, --membership or --solver"
-    if in_memory_flag and scheduler:
-        raise ValueError(
-            f"With {in_memory_flag}, all rows must be on one machine. Drop that or --scheduler."
-        )
-    with ExitStack() as stack:
-        cluster = stack.enter_context(_connect(scheduler)) if scheduler else None
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    if is_in_memory or passes.remedy(config_of(estimator)):
+        if cluster:
+            note("With these settings the rows stay here, and only the search uses the cluster.")
+        yield None
+        return
+    with tempfile.TemporaryDirectory() as folder:
         try:
-            yield None if in_memory_flag else Spool(folder, cluster)
+            yield Spool(Path(folder), cluster)
         except BaseException as error:
             # Its frames hold the mapped files, which Windows cannot delete until they are closed.
             traceback.clear_frames(error.__traceback__)

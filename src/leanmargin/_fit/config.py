@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any, TypeAlias
 
@@ -151,6 +151,14 @@ class Config:
     seed: int = 0
     settings: Settings = field(default_factory=Settings)
     started: float = field(default_factory=lambda: time.monotonic())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another machine has a clock of its own, and cannot print here."""
+        quiet = replace(self.settings, progress=Settings.progress)
+        return vars(self) | {"started": self.started - time.monotonic(), "settings": quiet}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, started=state["started"] + time.monotonic())
 
     @property
     def is_regression(self) -> bool:

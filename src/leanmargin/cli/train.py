@@ -10,7 +10,7 @@ from leanmargin._evaluation.applying import open_input, stream_of
 from leanmargin._evaluation.choices import Metric, Windowing
 from leanmargin._evaluation.dataset import read_dataset
 from leanmargin._evaluation.held_out import Evaluated, evaluate_model
-from leanmargin._evaluation.long_fit import spool_for
+from leanmargin._evaluation.long_fit import cluster_at, spool_for
 from leanmargin._evaluation.operating_point import Goal
 from leanmargin._evaluation.raw_samples import hint_at_windows
 from leanmargin._evaluation.recordings import read_windows
@@ -59,10 +59,8 @@ def run(options: TrainOptions) -> None:
         raise ValueError(
             f"--positive, --metric and --sensitivity are not for {task}. Leave them out."
         )
-    if windowing and (selector or options.scheduler or recheck):
-        raise ValueError(
-            "--select, --scheduler and --recheck are not for --window. Leave them out."
-        )
+    if windowing and (selector or recheck):
+        raise ValueError("--select and --recheck are not for --window. Leave them out.")
     if windowing and device.is_limited and hasattr(estimator, "kernel"):
         raise ValueError(
             "With --window, a budget chooses the model. Leave out --kernel and the like."
@@ -72,17 +70,16 @@ def run(options: TrainOptions) -> None:
 
     request = Request(estimator, settings.seed, options.positive, goal, deadline, clock)
     if windowing:
-        windows = read_windows(table, hints, roles, windowing)
-        trained, has_test_part = train_model(windows, request), windows.has_test_part
+        with cluster_at(options.scheduler):
+            windows = read_windows(table, hints, roles, windowing)
+            trained, has_test_part = train_model(windows, request), windows.has_test_part
     else:
-        in_memory = {
-            f"--task {task}": task in (TaskKind.MULTILABEL, TaskKind.ANOMALY),
-            "--recheck": recheck,
-            "--max-bytes": device.is_limited,
-            "--least-squares": settings.least_squares,
-        }
-        flags = " and ".join(filter(in_memory.get, in_memory))
-        with spool_for(estimator, flags, options.scheduler) as spool:
+        is_whole = task in (TaskKind.MULTILABEL, TaskKind.ANOMALY) or bool(recheck)
+        is_whole = is_whole or device.is_limited or settings.least_squares
+        with (
+            cluster_at(options.scheduler) as cluster,
+            spool_for(estimator, is_whole, cluster) as spool,
+        ):
             with open_recordings(table, hints, are_samples=False) as opened:
                 data = replace(read_dataset(training_part(opened), roles, spool), selector=selector)
                 has_test_part = training_part(opened) is not opened

@@ -30,6 +30,8 @@ PRICES = np.geomspace(1e-9, 100, 256)  # of a knot, as a share of the target's v
 class BudgetedBlendSpace(BlendSpace):
     """It starts from the trial that won without a budget."""
 
+    is_stateless = False
+
     def __init__(self, usual: Search, sizes: SizeEstimator) -> None:
         super().__init__(usual.space.context, replace(usual.space.clock, share=1.0))
         self.usual, self.sizes, self.size_estimator = usual, sizes, sizes

@@ -4,12 +4,15 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
+import joblib
 import numpy as np
 
-from leanmargin._data.arrays import Array
+from leanmargin._data.arrays import Array, Matrix
 from leanmargin._data.blocks import in_parallel
+from leanmargin._data.cluster import on_workers, search_client
 from leanmargin._fit.budget import SizeEstimator
 from leanmargin._fit.clock import Clock
 from leanmargin._fit.fitted import Fitted
@@ -52,11 +55,13 @@ class Space(ABC):
         size_estimator: Set if the models must fit a budget.
         least_gain: In rank, for the moves to go on from a new trial.
         most_effort: No further trial starts once the efforts add up to this.
+        is_stateless: Whether `train` leaves the space as it was, and so may run on a copy.
     """
 
     size_estimator: SizeEstimator | None = None
     least_gain = 0.0
     most_effort = np.inf
+    is_stateless = True
 
     def __init__(self, context: Context, clock: Clock) -> None:
         self.context, self.config, self.clock = context, context.config, clock
@@ -92,6 +97,7 @@ class Search:
         self.space = space
         self.trials: dict[Architecture, Trial] = {}
         self._done = 0.05
+        self._rows: dict[str, Matrix] = {}
 
     def run(self) -> "Search":
         self.attempt(self.space.starts())
@@ -115,19 +121,31 @@ class Search:
         if not fresh or (is_spent and not is_first):
             return False
 
-        def run(architecture: Architecture) -> Trial | None:
-            is_due = is_first and architecture is fresh[0]
-            if is_due or clock.until(TUNING.searching_share) > 0:
-                return self.trial_of(architecture)
+        def run(search: Search, architecture: Architecture) -> Trial | None:
+            is_due = is_first and architecture == fresh[0]
+            if is_due or search.space.clock.until(TUNING.searching_share) > 0:
+                return search.trial_of(architecture)
             return None
 
-        is_large = self.space.context.n_rows >= TUNING.threaded_rows
-        finished = in_parallel(run, fresh) if is_large else [run(one) for one in fresh]
+        if self.space.is_stateless and (client := search_client()):
+            finished = [self._received(trial) for trial in on_workers(client, run, self, fresh)]
+        elif self.space.context.n_rows >= TUNING.threaded_rows:
+            finished = in_parallel(partial(run, self), fresh)
+        else:
+            finished = [run(self, one) for one in fresh]
         for trial in filter(None, finished):
             self.trials[trial.architecture] = trial
             self._done += 0.08 * (0.7 - self._done)
             clock.report(self._done, f"{trial.architecture}: held-out loss {trial.loss:.4g}")
         return any(finished)
+
+    def _received(self, trial: Trial | None) -> Trial | None:
+        """Each trial comes back from its worker with a copy of the rows. One copy is kept."""
+        if trial is None or trial.learner is None:
+            return trial
+        examples = trial.learner.examples
+        examples = replace(examples, X=self._rows.setdefault(joblib.hash(examples.X), examples.X))
+        return replace(trial, learner=replace(trial.learner, examples=examples))
 
     def trial_of(self, architecture: Architecture) -> Trial:
         """Run one trial. A model that breaks the budget gets an infinite loss."""

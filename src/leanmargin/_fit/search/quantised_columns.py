@@ -1,7 +1,6 @@
 """The columns that a quantised model may read, in their own units."""
 
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 
@@ -94,15 +93,17 @@ class CandidateColumns:
         self.inputs = [
             IntegerInputs.of(values, positions, scales, self.skewed & c) for c in (False, True)
         ]
-        self.centred = cache(self._centred)
+        self._centred: dict[bool, Array] = {}
 
-    def _centred(self, curves: bool) -> Array:
+    def centred(self, curves: bool) -> Array:
         inputs = self.inputs[curves]
 
         def block(rows: slice) -> Array:
             return inputs.centred(self.units.values(self.X[rows], inputs.columns))
 
-        return stack_blocks(block, self.X.shape[0], self.count)
+        if curves not in self._centred:
+            self._centred[curves] = stack_blocks(block, self.X.shape[0], self.count)
+        return self._centred[curves]
 
 
 def _candidates(sample: Sample) -> Array:

@@ -21,7 +21,8 @@ from scipy.optimize import linprog, nnls
 from leanmargin._device.chips import chip_named
 from leanmargin._device.costs import Cost
 from leanmargin._device.footprint import call_cost, table_bytes
-from leanmargin._device.program import PRECISIONS, Program, to_program
+from leanmargin._device.lowering import to_program
+from leanmargin._device.program import PRECISIONS, Program
 from leanmargin._device.spectrogram import frame_cost, lower_spectrogram
 from leanmargin._model.head import Output
 from leanmargin.export._c_header import write_header

@@ -12,7 +12,8 @@ from benchmarks.datasets import load
 from benchmarks.harness import Results, arguments, publish, table
 from leanmargin import AutoMCMClassifier, MCMClassifier
 from leanmargin._device.footprint import footprint
-from leanmargin._device.program import PRECISIONS, to_program
+from leanmargin._device.lowering import to_program
+from leanmargin._device.program import PRECISIONS
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin.export import runtime_header
 from leanmargin.export._c_header import write_header

@@ -22,7 +22,7 @@ from benchmarks.flash_peers import INCLUDE, Peers
 from benchmarks.harness import Results, arguments, publish, table
 from leanmargin import AutoMCMClassifier
 from leanmargin._device.footprint import footprint
-from leanmargin._device.program import to_program
+from leanmargin._device.lowering import to_program
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin.export import to_c
 from leanmargin.streams import StreamClassifier, WindowFeatures, windows

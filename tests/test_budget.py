@@ -19,7 +19,7 @@ from toolchain import Host, link, needs_chips
 
 from leanmargin import AutoMCMClassifier, AutoMCMRegressor
 from leanmargin._device.footprint import footprint
-from leanmargin._device.program import to_program
+from leanmargin._device.lowering import to_program
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin._fit.tuning import TUNING
 from leanmargin._model.packed import QuantisedPrototypes

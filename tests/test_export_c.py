@@ -13,7 +13,8 @@ from toolchain import BOARDS, Host, command, link, needs, needs_chips, run, samp
 from leanmargin import MCMClassifier
 from leanmargin._device.footprint import footprint
 from leanmargin._device.kernel_sum import to_vectors
-from leanmargin._device.program import PRECISIONS, to_program
+from leanmargin._device.lowering import to_program
+from leanmargin._device.program import PRECISIONS
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin._model.head import Output
 from leanmargin.export import to_c

@@ -20,7 +20,8 @@ from toolchain import (
 
 from leanmargin import MCMClassifier
 from leanmargin._device.footprint import footprint
-from leanmargin._device.program import PRECISIONS, to_program
+from leanmargin._device.lowering import to_program
+from leanmargin._device.program import PRECISIONS
 from leanmargin._model.head import Head, Output
 from leanmargin.export import to_arduino, to_c
 from leanmargin.export._c_header import write_header

@@ -11,8 +11,9 @@ from synthetic import synthetic
 from toolchain import Host, needs
 
 from leanmargin import AutoMCMClassifier, MCMClassifier
+from leanmargin._device.lowering import to_program
 from leanmargin._device.prerounding import round_last_stage
-from leanmargin._device.program import PRECISIONS, to_program
+from leanmargin._device.program import PRECISIONS
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin._model.curved_projection import CurvedProjection
 from leanmargin._model.curves import Curves

@@ -7,7 +7,7 @@ from toolchain import BOARDS, WHOLE_MATRIX, Host, link, needs, needs_chips, run
 
 from leanmargin._device.bit_stream import BitStream
 from leanmargin._device.footprint import footprint
-from leanmargin._device.program import to_program
+from leanmargin._device.lowering import to_program
 from leanmargin._model.packed import logarithm
 from leanmargin.export._c_header import write_header
 

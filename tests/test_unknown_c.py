@@ -8,7 +8,7 @@ from toolchain import Host, link, needs, needs_chips, run
 
 from leanmargin import MCMNoveltyDetector
 from leanmargin._device.footprint import footprint
-from leanmargin._device.program import to_program
+from leanmargin._device.lowering import to_program
 from leanmargin._model.encoding import Encoding, Feature, Input, unnamed
 from leanmargin._model.head import Head
 from leanmargin._model.predictor import Predictor

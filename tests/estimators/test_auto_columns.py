@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 
 from leanmargin import AutoMCMClassifier, load, save
 from leanmargin._data.gaps import informative_gaps
-from leanmargin._device.program import to_program
+from leanmargin._device.lowering import to_program
 from leanmargin._estimators.pipelines import exportable
 from leanmargin.tables import TableEncoder
 

@@ -9,7 +9,7 @@ from sklearn.linear_model import RidgeCV
 
 from leanmargin import AutoMCMRegressor, load, save
 from leanmargin._device.footprint import footprint
-from leanmargin._device.program import to_program
+from leanmargin._device.lowering import to_program
 
 
 def new_score(X, y, n_rows, **settings):

@@ -6,7 +6,7 @@ from sklearn.model_selection import GroupKFold, cross_val_score
 
 from leanmargin import load, save
 from leanmargin._device.footprint import footprint
-from leanmargin._device.program import to_program
+from leanmargin._device.lowering import to_program
 from leanmargin.export import to_c
 from leanmargin.streams import StreamClassifier, StreamNoveltyDetector, WindowFeatures, windows
 

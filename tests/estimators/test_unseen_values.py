@@ -11,7 +11,7 @@ from toolchain import Host, needs
 
 import leanmargin
 from leanmargin import MCMNoveltyDetector
-from leanmargin._device.program import to_program
+from leanmargin._device.lowering import to_program
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin.export import to_c, to_formula, to_onnx
 from leanmargin.tables import TableEncoder

@@ -57,7 +57,7 @@ static void test_each_type_of_table_keeps_its_sign(void)
                                IN_ORDER};
     const int32_t expected[] = {-2, 254, -300, 65000, -70000, 9, 1};
     for (int k = 0; k < 7; k++)
-        CHECK(lm_at(tables + k, 1) == expected[k] && LM_AT_16(tables + k, 1) == expected[k]);
+        CHECK(lm_at(tables + k, 1) == expected[k] && LM_OFTEN_AT(tables + k, 1) == expected[k]);
 }
 
 static void test_powers_logarithms_and_ratios(void)
@@ -185,7 +185,7 @@ static void test_a_mixture_adds_a_vectors_of_a_class(void)
 
 static void test_an_exponential_halves(void)
 {
-    const lm_exponential layer = {3, 0, ALL(100), ALL(65536), ALL(1)};
+    const lm_exponential layer = {3, 0, ALL(100), ALL(31), ALL(65536), ALL(1)};
     int32_t out[3];
     lm_exponential_score(&layer, (const int32_t[]){500, 98, LM_MIN_32}, out);
     CHECK(out[0] == (1 << 30) - 1 && out[1] == (1 << 28) - 1 && out[2] == -1);

@@ -9,8 +9,9 @@ from synthetic import any_curved, call_of, curved_model, guarded, usual_curved
 from toolchain import BOARDS, WHOLE_MATRIX, link, needs_chips, run, sampled
 
 from leanmargin._device.footprint import footprint, table_bytes
+from leanmargin._device.lowering import to_program
 from leanmargin._device.prerounding import round_projected
-from leanmargin._device.program import PRECISIONS, to_program
+from leanmargin._device.program import PRECISIONS
 from leanmargin._model.encoding import Encoding, Feature, Input, Reading, plain_encoding, unnamed
 from leanmargin._model.rescaling import Exponential
 from leanmargin._model.scoring import Affine

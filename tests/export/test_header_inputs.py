@@ -15,7 +15,8 @@ from synthetic import synthetic
 from toolchain import Host, command, needs, needs_chips
 
 from leanmargin import AutoMCMClassifier, MCMClassifier, MCMNoveltyDetector, load, save
-from leanmargin._device.program import PRECISIONS, to_program
+from leanmargin._device.lowering import to_program
+from leanmargin._device.program import PRECISIONS
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin.export import to_c
 from leanmargin.export._c_header import write_header

@@ -13,11 +13,13 @@ from synthetic_packed import any_packed
 from synthetic_streams import any_stream, whole_call
 from toolchain import BOARDS, command, link, needs, needs_chips, run, sampled
 
-from leanmargin._device.program import PRECISIONS, to_program
+from leanmargin._device.lowering import to_program
+from leanmargin._device.program import PRECISIONS
 from leanmargin.export import runtime_header
 from leanmargin.export._c_header import write_header
 from leanmargin.export._kernels import declared_fields
 
+RUNS = {"INTS", "FLAGS", "SHIFTS", "COUNTS_OF", "LONGS", "ANYS", "TABLES", "TABLES_16", "FIELDS"}
 KERNELS = Path(str(files("leanmargin.export").joinpath("kernels")))
 
 
@@ -46,8 +48,10 @@ def test_the_loaders_schema_follows_each_structs_order():
             continue
         declared, ruled = declared_fields(name), []
         names = [field for _, field in declared]
-        for rule, first, last in re.findall(r"LM_(?!PART|PLACE)([A-Z_]+)\((\w+)(?:, (\w+))?", text):
-            end = last if rule in ("INTS", "FLAGS", "ANYS") else first
+        for rule, first, last in re.findall(
+            r"LM_(?!PART|PLACE|BITS)(\w+)\((\w+)(?:, (\w+))?", text
+        ):
+            end = last if rule in RUNS else first
             run = declared[names.index(first) : names.index(end) + 1]
             assert len({kind for kind, _ in run}) == 1
             ruled += run

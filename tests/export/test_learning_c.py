@@ -17,7 +17,7 @@ from toolchain import Host, as_array, link, needs, needs_chips, run, run_sketch
 
 from leanmargin import adapt
 from leanmargin._device.footprint import footprint
-from leanmargin._device.program import to_program
+from leanmargin._device.lowering import to_program
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin.export import runtime_header, to_arduino, to_bytes, to_c
 

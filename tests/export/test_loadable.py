@@ -29,7 +29,7 @@ from leanmargin.streams._motor import STATES, motors
 pytestmark = [pytest.mark.slow, needs("gcc"), pytest.mark.filterwarnings("ignore::UserWarning")]
 STRICT = "-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wdouble-promotion -Wcast-qual -Werror"
 PENDING, UNKNOWN, WRONG_CALL = -1, -2, -3
-TRIALS, FEW_BITS_BYTES = 400, 3700
+TRIALS = 400
 SCALES = (2.0**-10, 0.01, 1e-5, 0.25, 0.001)  # of the columns of ROWS
 
 
@@ -308,11 +308,7 @@ def test_one_firmware_image_runs_a_table_and_then_a_stream(chip):
 @needs_chips
 def test_the_runtime_for_tables_keeps_to_its_flash_on_a_cortex_m0():
     call = "x[0] ? lm_load(&m, x, (size_t)x[1], arena, sizeof arena) : lm_predict_raw(&m, x)"
-    for macro, most in (
-        ("", 8 * 1024),
-        ("#define LM_NO_CURVED_PROJECTIONS\n", 7 * 1024),
-        ("#define LM_FEW_BITS_ONLY\n", FEW_BITS_BYTES),
-    ):
+    for macro, most in ("", 7 * 1024), ("#define LM_FEW_BITS_ONLY\n", 3 * 1024):
         source = f"{macro}{runtime_header()}lm_model m; uint8_t arena[512];"
         linked = link(source, "int32", "cortex-m0", *STRICT.split(), call=call)
         assert linked["flash"] <= most

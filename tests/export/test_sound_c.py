@@ -11,7 +11,7 @@ from synthetic_streams import whole_call
 from toolchain import BOARDS, command, link, needs, needs_chips, run
 
 from leanmargin._device.footprint import footprint
-from leanmargin._device.program import to_program
+from leanmargin._device.lowering import to_program
 from leanmargin.export import to_arduino
 from leanmargin.export._c_header import write_header
 from leanmargin.streams._resampling import ratio_of, resampled

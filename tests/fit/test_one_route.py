@@ -18,7 +18,7 @@ from leanmargin import (
     save,
 )
 from leanmargin._device.footprint import footprint
-from leanmargin._device.program import to_program
+from leanmargin._device.lowering import to_program
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin._fit.tuning import TUNING
 from leanmargin.streams import WindowFeatures, windows

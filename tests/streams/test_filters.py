@@ -11,7 +11,7 @@ from toolchain import BOARDS, as_array, link, needs_chips, run
 
 from leanmargin import load, save
 from leanmargin._device.footprint import footprint
-from leanmargin._device.program import to_program
+from leanmargin._device.lowering import to_program
 from leanmargin._evaluation.filter_picture import filter_responses
 from leanmargin._fit.orientation import sensor_axes
 from leanmargin._fit.tuning import TUNING

@@ -10,7 +10,7 @@ from toolchain import BOARDS, link, needs, needs_chips
 import leanmargin
 from leanmargin import MCMNoveltyDetector
 from leanmargin._device.footprint import footprint
-from leanmargin._device.program import to_program
+from leanmargin._device.lowering import to_program
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin.export import to_c
 from leanmargin.streams import WindowFeatures

@@ -11,7 +11,7 @@ from toolchain import BOARDS, WHOLE_MATRIX, command, link, needs, needs_chips, r
 
 from leanmargin import AutoMCMClassifier, MCMNoveltyDetector
 from leanmargin._device.footprint import footprint
-from leanmargin._device.program import to_program
+from leanmargin._device.lowering import to_program
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin._model.bank import MAX_LENGTH
 from leanmargin._model.window import vote

@@ -26,7 +26,8 @@ def lower_packed(stage: QuantisedPrototypes, context: LoweringContext) -> Chain:
             stacklevel=2,
         )
     reader, stream = reader_for(stage, context), BitStream()
-    embedding, prototypes = _embedding(stage, reader, stream), _prototypes(stage, stream)
+    embedding = _embedding(stage, reader, stream, may_mask=not context.is_loadable)
+    prototypes = _prototypes(stage, stream)
     prototypes["cut"] = int(np.clip(context.head.cut // stage.unit, -FARTHEST_CUT, FARTHEST_CUT))
     shared: dict[str, Any] = {"bits": stream.to_bytes()[None], "is_long": stream.length >= 2**16}
     embedding.update(shared)
@@ -61,15 +62,17 @@ def lower_packed(stage: QuantisedPrototypes, context: LoweringContext) -> Chain:
     return placing, scoring
 
 
-def _embedding(stage: QuantisedPrototypes, reader: Reader, stream: BitStream) -> dict[str, Any]:
+def _embedding(
+    stage: QuantisedPrototypes, reader: Reader, stream: BitStream, may_mask: bool
+) -> dict[str, Any]:
     """Add the mask, if that is shorter than a list, the offsets and the columns' records."""
     columns, positions = reader.fields | {"curved": stage.curved}, reader.positions
     projects = stage.weights.ndim == 2
     fields = reader.settings | {"n_turns": len(positions), "n_out": len(stage.offsets)}
-    fields |= {"n_in": reader.width, "n_columns": len(positions)}
+    fields["n_in"] = reader.width
     if (positions != np.arange(len(positions))).any():
         list_bits = Field.of(positions).bits * len(positions)
-        if (np.diff(positions) > 0).all() and positions[-1] < list_bits:
+        if may_mask and (np.diff(positions) > 0).all() and positions[-1] < list_bits:
             stream.add(used=np.isin(np.arange(positions[-1] + 1), positions))
             fields |= {"is_masked": True, "n_turns": stream.length}
         else:
@@ -88,6 +91,8 @@ def _embedding(stage: QuantisedPrototypes, reader: Reader, stream: BitStream) ->
     if projects:
         _check_one_read(records.fields["weight"])
     fields |= {"projects": projects, "takes_missing": "fill" in columns, "stride": records.stride}
+    fields |= {"has_indicators": "height" in columns, "has_curves": stage.curved.any()}
+    fields["has_origins"] = np.any(columns.get("origin", 0))
     return fields | records.fields | {"drop": drop - SPARE_BITS}
 
 
@@ -122,14 +127,13 @@ def _embedding_cost(stage: QuantisedPrototypes, fields: dict[str, Any]) -> Cost:
     source, (count, dimension) = fields["source"], (len(stage.columns), len(stage.offsets))
     names = {"offset", "column", "fill", "height", "code", "curved", "weight"}
     if source is not RowKind.INT16:
-        names |= {"down", "origin"}
+        names |= {"down", "gain", "origin"}
     read = {name: fields[name] for name in names & fields.keys()}
     varying = {name for name, field in read.items() if field.bits}
     kind, projects = source.name.lower().replace("_", " "), fields["projects"]
     stack = 4 * dimension if projects else 0
-    parts = dict.fromkeys(varying & {"offset", "origin", "column", "code"}, True) | {
+    parts = dict.fromkeys(varying & {"offset", "gain", "origin", "column", "code"}, True) | {
         kind: True,
-        "varying shift": "down" in varying and source is RowKind.MULTIPLIED_COUNTS,
         "shifts up": fields.get("shifts_up", False),
         "columns": fields["n_turns"] > 1,
         "projection": projects and dimension > 1,

@@ -15,8 +15,7 @@ from leanmargin._device.steps import LoweringContext, Scaling
 from leanmargin._model.encoding import Encoding, Reading, gathered
 from leanmargin._model.packed import LARGEST_INPUT, QuantisedPrototypes, whole_numbers
 
-GAIN_BITS = 30
-WIDEST_SHIFT = 28
+COUNT_BITS, GAIN_BITS = 29, 30  # LM_COUNT_BITS and LM_COUNT_GAIN_BITS
 FLOAT_SHIFT = 155  # less a float's exponent, it shifts 30 bits of its digits to twice its value
 
 
@@ -74,7 +73,8 @@ def reader_for(stage: QuantisedPrototypes, context: LoweringContext) -> Reader:
     settings: dict[str, Any]
     if context.fixed:
         scales = np.where(is_number, count_values(encoding, context.deployment)[positions], 1)
-        settings, fields["down"], scaled = _from_counts(scales, shifts, origins)
+        settings, own, scaled = _from_counts(scales, shifts, origins)
+        fields |= own
     else:
         settings, fields["down"] = {"source": RowKind.FLOATS}, FLOAT_SHIFT - shifts
         scaled = partial(_from_floats, shifts, origins)
@@ -120,21 +120,24 @@ def _from_floats(shifts: Array, origins: Array, cells: Array) -> Array:
 
 def _from_counts(
     scales: Array, shifts: Array, origins: Array
-) -> tuple[dict[str, Any], Array, Callable[[Array], Array]]:
-    """Return the settings, each column's shift and the twin.
+) -> tuple[dict[str, Any], dict[str, Array], Callable[[Array], Array]]:
+    """Return the settings, the records' fields and the twin.
 
-    Counts that are worth powers of two are shifted. Others take a 64-bit product.
+    Counts that are worth powers of two are only shifted. Others also take a 64-bit product.
     """
     fractions, exponents = np.frexp(scales)
-    ups = shifts + exponents - 1
-    gains = np.floor(fractions * 2**GAIN_BITS).astype(np.int32)
-    downs = (GAIN_BITS - 2 - ups).clip(0, 62)
-    is_shifted = (fractions == 0.5).all() and np.abs(ups).max() <= WIDEST_SHIFT
+    is_multiplied = bool((fractions != 0.5).any())
+    gains = np.floor(fractions * 2**GAIN_BITS).astype(np.int64)
+    downs = (-shifts - exponents - is_multiplied).clip(-COUNT_BITS, 31)
+    ups = np.maximum(-downs, 0)
+    limits = np.where(downs <= 0, 2**COUNT_BITS >> ups, 2**31)
 
     def scaled(counts: Array) -> Array:
-        twice = counts.astype(np.int64) * (gains + ((counts > 0) & (not is_shifted))) >> downs
-        return _held((twice + 1 >> 1) - origins)
+        twice = counts.astype(np.int64).clip(-limits, limits) << ups
+        if is_multiplied:
+            twice = twice * (gains + (twice > 0)) >> GAIN_BITS
+        return _held(((twice >> downs + ups) + 1 >> 1) - origins)
 
-    if is_shifted:
-        return {"source": RowKind.SHIFTED_COUNTS, "shifts_up": ups.max() >= 0}, -1 - ups, scaled
-    return {"source": RowKind.MULTIPLIED_COUNTS, "gain": gains}, downs, scaled
+    source = RowKind.MULTIPLIED_COUNTS if is_multiplied else RowKind.SHIFTED_COUNTS
+    fields = {"down": downs, "gain": gains} if is_multiplied else {"down": downs}
+    return {"source": source, "shifts_up": downs.min() <= 0}, fields, scaled

@@ -1,64 +1,33 @@
 """A predictor as the steps that its C takes, and their arithmetic repeated in NumPy."""
 
-import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from leanmargin._data.arrays import Array
 from leanmargin._data.blocks import stack_blocks
-
-# Importing a stage's module registers it with `steps.lower`.
-from leanmargin._device import (  # noqa: F401
-    centres,
-    curved_projection,
-    curves,
-    guard,
-    kernel_sum,
-    linear,
-    mixture,
-    packed,
-)
-from leanmargin._device.adapter import adapter_step, baseline_step
 from leanmargin._device.chips import Chip, chip_named
-from leanmargin._device.costs import Cost, Routine
 from leanmargin._device.encoding import (
     MISSING,
     RAW_MISSING,
-    choose_scaling,
     in_tensor_units,
-    lower_encoding,
     raw_missing,
 )
 from leanmargin._device.input_scale import count_values
-from leanmargin._device.rescaling import lower_exponential
-from leanmargin._device.rounding import FLOAT32_TOLERANCE, score_scale
 from leanmargin._device.steps import (
     LARGEST_FLOAT,
     LARGEST_INPUT,
     Chain,
-    Descriptor,
-    LoweringContext,
     Scaling,
     Step,
-    TensorSpec,
-    lower,
 )
-from leanmargin._device.window import FrontEnd, lower_window
+from leanmargin._device.window import FrontEnd
 from leanmargin._model.adapter import UNKNOWN, Adapter
-from leanmargin._model.baseline import Baseline
-from leanmargin._model.curved_projection import CurvedProjection
-from leanmargin._model.encoding import Feature, Reading, gathered
-from leanmargin._model.guard import OutlierDetector
+from leanmargin._model.encoding import Feature, Reading
 from leanmargin._model.head import Output, decide
-from leanmargin._model.packed import QuantisedPrototypes
 from leanmargin._model.predictor import Predictor
-from leanmargin._model.rescaling import Exponential
-from leanmargin._model.scoring import Affine
-from leanmargin._model.softmax_centres import SoftmaxCentres
 
 PRECISIONS = ("float32", "int8", "fixed")
-MOST_CHANGED = 0.1  # of the answers, by rounding to counts
 
 
 @dataclass(frozen=True)
@@ -219,137 +188,6 @@ class Program:
         return np.asarray(np.isnan(rows) | self.predictor.encoding.is_missing(rows))
 
 
-def to_program(
-    predictor: Predictor,
-    precision: str | None = None,
-    chip: str | None = None,
-    input_scale: tuple[float, ...] | None = None,
-    bits: int | None = None,
-) -> Program:
-    """Lower a predictor for its own deployment, or for what is given in its place.
-
-    With `bits` of 8 or 16 it is a stand-in, which is rounded carelessly so as to be sized quickly.
-    """
-    planned = predictor.deployment
-    deployment = replace(
-        planned,
-        precision=planned.precision if precision is None else precision,
-        chip=planned.chip if chip is None else chip,
-        input_scale=planned.input_scale if input_scale is None else input_scale,
-    )
-    if deployment.precision not in PRECISIONS:
-        raise ValueError(f"precision must be one of {', '.join(PRECISIONS)}; got {precision!r}.")
-    deployment = replace(deployment, chip=chip_named(deployment.chip).name)
-    if deployment.chip != planned.chip:
-        deployment = replace(deployment, clock=None)  # that was the other chip's
-    stages, front_end = predictor.stages, None
-    if predictor.window:
-        output, row = predictor.head.output, np.zeros((1, len(predictor.window.features)))
-        has_several = output is Output.VALUE and predictor.without_window().scores(row).size > 1
-        if output is Output.LABELS or has_several:
-            raise ValueError("A stream in C gives one answer a window. Export this model as ONNX.")
-        if input_scale is not None:
-            raise ValueError("A window's features depend on the input scale. Set it in training.")
-        front_end, stages = lower_window(predictor.window, deployment), stages[1:]
-        deployment = replace(deployment, input_scale=(1.0,))
-    predictor = replace(predictor, stages=stages, deployment=deployment)
-    encoding = predictor.encoding
-    count_values(encoding, deployment)
-
-    detector = predictor.detector if predictor.guard else None
-    parts = {"scoring": predictor, "guard": detector, "adapting": _embedder(predictor)}
-    lowered = {
-        name: (part, _lower_stages(part, False, bits)) for name, part in parts.items() if part
-    }
-    chains = [chain for _, chain in lowered.values()]
-    features = tuple(f for chain in chains for f in in_tensor_units(encoding, chain[0].needs))
-    scaling = choose_scaling(encoding, features)
-    for step in (chain[0] for chain in chains if chain[0].scaling):
-        read = gathered(in_tensor_units(encoding, step.needs), "column")
-        for table, own in zip(scaling, step.scaling or (), strict=True):
-            table[read] = own[read]
-
-    def from_row(part: Predictor, chain: Chain, raw: bool) -> Chain:
-        if chain[0].reads_row:
-            return _lower_stages(part, raw, bits) if raw else chain
-        context = LoweringContext((encoding,), chain[0].needs, part.head, deployment, raw)
-        return (lower_encoding(context, scaling), *chain)
-
-    entries = {
-        raw: Entry(**{name: from_row(*pair, raw) for name, pair in lowered.items()})
-        for raw in {False, deployment.precision == "fixed"}
-    }
-    if shared := _shared_adapter(predictor, chains[0][-1]):
-        for raw, entry in entries.items():
-            entries[raw] = replace(entry, adapting=(*entry.scoring[:-1], shared))
-    program = Program(predictor, entries, features, scaling, front_end)
-    if not program.fixed and not bits:
-        _warn_if_inputs_need_more_digits(program)
-    return program
-
-
-def _adapter_in_c(predictor: Predictor) -> Adapter | Baseline | None:
-    adapter = predictor.adapter
-    return adapter if adapter and (predictor.is_taught or adapter.room is not None) else None
-
-
-def _embedder(predictor: Predictor) -> Predictor | None:
-    """Return the predictor that ends in the adapter, if that needs steps of its own."""
-    *before, last = predictor.stages
-    adapter = _adapter_in_c(predictor)
-    if not isinstance(adapter, Adapter) or isinstance(last, QuantisedPrototypes):
-        return None
-    return replace(predictor, stages=(*before, adapter))
-
-
-def _shared_adapter(predictor: Predictor, scoring: Step) -> Step | None:
-    """Return the step of an adapter that reads the last step's own whole numbers."""
-    adapter, last = _adapter_in_c(predictor), predictor.stages[-1]
-    if isinstance(adapter, Baseline) and isinstance(last, OutlierDetector):
-        return baseline_step(adapter, last, scoring)
-    if isinstance(adapter, Adapter) and isinstance(last, QuantisedPrototypes):
-        return adapter_step(adapter, scoring.needs, adapter.columns, adapter.origins, adapter.gains)
-    return None
-
-
-def _lower_stages(predictor: Predictor, raw: bool, bits: int | None) -> Chain:
-    """Return the steps that follow the `Encoding`."""
-    *before, stage = predictor.stages
-    if isinstance(stage, SoftmaxCentres) and isinstance(before[-1], Affine):
-        before[-1] = CurvedProjection.straight(before[-1])  # it has a step for each output
-    context = LoweringContext(tuple(before), None, predictor.head, predictor.deployment, raw, bits)
-    if isinstance(stage, Exponential):
-        steps = _lower_stages(replace(predictor, stages=context.before), raw, bits)
-        return (*steps, lower_exponential(stage, steps[-1], context))
-    steps = lower(stage, context)
-    if not context.fixed and steps[0].needs.dtype == "int16" and not steps[0].reads_row:
-        steps = (_rounding(steps[0].needs), *steps)
-    while len(before) > 1:
-        after, stage = predictor.stages[len(before) :], before.pop()
-        context = replace(context, before=tuple(before), wanted=steps[0].needs, after=after)
-        steps = lower(stage, context) + steps
-    return steps
-
-
-def _rounding(wanted: TensorSpec) -> Step:
-    """Return the step from floats to a kernel that takes integers."""
-
-    def run(t: Array) -> Array:
-        t = np.fmin(np.fmax(t, -LARGEST_INPUT), LARGEST_INPUT)
-        return np.asarray(t + np.copysign(np.float32(0.5), t), dtype=np.int64)
-
-    width = len(wanted.positions)
-    routines = Routine.FLOAT_ADD, Routine.FLOAT_COMPARE, Routine.FLOAT_TO_INTEGER
-    return Step(
-        descriptor=Descriptor("float_rounding", {"n_out": width}),
-        cost=Cost.of("float_rounding", {}, {"feature": width}, routines),
-        needs=replace(wanted, dtype="float32"),
-        run=run,
-        width=width,
-        dtype="int16",
-    )
-
-
 def run_chain(chain: Chain, x: Array) -> Array:
     """Return the last step's output for rows of what the first takes."""
 
@@ -364,48 +202,3 @@ def run_chain(chain: Chain, x: Array) -> Array:
     widths += [step.descriptor.fields.get("n_vectors", 1) for step in chain]
     widths += [len(table) for step in chain for table in step.descriptor.tables.values()]
     return stack_blocks(run, len(x), max(x.shape[1], *widths))
-
-
-def warn_if_counts_are_coarse(program: Program) -> None:
-    """Warn if rounding to counts, by a scale that was given or saved, would change the answers."""
-    encoding, deployment = program.predictor.encoding, program.predictor.deployment
-    if not program.fixed or program.front_end:
-        return
-    rows, scales = program.made_up_rows(), count_values(encoding, deployment)
-    for j, column in enumerate(deployment.summaries(len(scales))):
-        if column and column.is_on_grid(scales[j]):
-            rows[:, j] = np.round(rows[:, j] / scales[j]) * scales[j]
-    exact, rounded = (
-        program.predict(program.inputs(rows)),
-        program.predict(program.counts(rows), True),
-    )
-    tolerance = 0.1 * exact.std(axis=0) if program.predictor.head.output is Output.VALUE else 0
-    changed = np.mean(np.abs(1.0 * rounded - exact) > tolerance)
-    if changed > MOST_CHANGED:
-        warnings.warn(
-            f"Rounding to raw counts changes {changed:.0%} of the answers on made-up rows. Unless "
-            f"the columns hold whole counts, set a finer input scale, such as "
-            f"{scales.min() / 1000:g}.",
-            stacklevel=4,
-        )
-
-
-def _warn_if_inputs_need_more_digits(program: Program) -> None:
-    predictor, features = program.predictor, program.features
-    numbers = [feature for feature in features if feature.reading is Reading.NUMBER]
-    if not numbers or program.last.descriptor.kernel == "prototypes":
-        return
-    rows = program.made_up_rows()
-    moved, columns = rows.copy(), gathered(numbers, "column")
-    signs = np.random.default_rng(0).choice([-1, 1], (len(rows), len(numbers)))
-    moved[:, columns] += 2.0**-24 * gathered(numbers, "center") * signs
-    scores = predictor.own_scores(rows)
-    error = np.abs(predictor.own_scores(moved) - scores).max()
-    if error > FLOAT32_TOLERANCE * score_scale(predictor.head, scores):
-        farthest = max(numbers, key=lambda feature: abs(feature.center * feature.factor))
-        warnings.warn(
-            f"Column {predictor.encoding.inputs[farthest.column].name!r} lies far from zero for "
-            f"how little it varies, so float32 inputs can move a score by about {error:.2g}. "
-            f"Export in fixed point, whose raw counts are exact.",
-            stacklevel=4,
-        )

@@ -29,6 +29,7 @@ from leanmargin._model.encoding import Encoding, gathered
 from leanmargin._model.rescaling import Exponential, UnitLength
 
 HEADROOM = 64  # times the largest prediction on made-up rows, where fixed point saturates
+LAST_HALVING = (32 << 16) - 1  # of those that `lm_half_power` takes
 NORMS = {"max": 0, "l1": 1, "l2": 2}
 
 
@@ -115,12 +116,14 @@ def lower_exponential(stage: Exponential, logarithms: Step, context: LoweringCon
         gains, offsets = units / np.log(2) * 2.0 ** (16 + shift), stage.offset / unit
         tables = {"top": tops, "gain": gains.clip(0, ROOM), "offset": offsets.clip(-ROOM, ROOM)}
         fields |= {key: np.round(table).astype(np.int32) for key, table in tables.items()}
+        reaches = (LAST_HALVING << shift) // np.maximum(fields["gain"], 1).astype(object)
+        fields["reach"] = np.minimum(reaches, 2**31 - 1).astype(np.int32)
         fields["shift"], routines = shift, [Routine.MULTIPLY, Routine.MULTIPLY_64]
 
     def run(t: Array) -> Array:
         if not context.fixed:
             return stage.apply(t).astype(np.float32)
-        halvings = ((fields["top"] - t) * fields["gain"] >> shift).clip(0, 31 << 16)
+        halvings = (fields["top"] - t).clip(0, fields["reach"]) * fields["gain"] >> shift
         return np.asarray(
             (half_power(halvings & 0xFFFF) << 14 >> (halvings >> 16)) - fields["offset"]
         )

@@ -1,19 +1,67 @@
 """A classifier's probabilities on a chip: kernels/softmax.h."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from leanmargin._device.program import Program
-from leanmargin._device.steps import ROOM, Descriptor
+from leanmargin._data.arrays import Array
+from leanmargin._device.lowering import in_16_bits
+from leanmargin._device.program import Program, run_chain
+from leanmargin._device.steps import ROOM, Chain, Descriptor
 from leanmargin._model.head import Output
+from leanmargin._model.packed import QuantisedPrototypes
 
 FLOAT_SCORE_UNIT = 2.0**-12  # what scores in floats are rounded to
+MOST_MOVED = 0.03  # of a logit. A probability moves a quarter as far: half of what is allowed
+PROBES = 1000
 
 
-def lower_softmax(program: Program) -> Descriptor | None:
-    """Return None for a model that has no probabilities of classes."""
-    head, last = program.predictor.head, program.last
-    if head.output is not Output.CLASS or head.slopes is None:
+class Confidence(NamedTuple):
+    """How a program gives probabilities.
+
+    Attributes:
+        chains: Steps in 16 bits for each kind of row, or none if those of the answer will do.
+    """
+
+    softmax: Descriptor
+    chains: dict[bool, Chain]
+
+
+def lower_confidence(program: Program) -> Confidence | None:
+    """Return None for a model that has no probabilities of classes.
+
+    Eight bits that keep the answers can still move a probability by 0.05. Wider tables then serve
+    the probabilities alone, so that a program which only predicts does not link them.
+    """
+    predictor = program.predictor
+    if predictor.head.output is not Output.CLASS or predictor.head.slopes is None:
         return None
+    if program.precision != "float32" and not isinstance(predictor.stages[-1], QuantisedPrototypes):
+        wide, x = in_16_bits(program), program.inputs(program.made_up_rows(PROBES))
+        if _most_moved(_logits(wide, x), _logits(program, x)) > MOST_MOVED:
+            chains = {raw: entry.scoring for raw, entry in wide.entries.items()}
+            return Confidence(_softmax(wide), chains)
+    return Confidence(_softmax(program), {})
+
+
+def _logits(program: Program, x: Array) -> Array:
+    """The first of two classes has the logit zero."""
+    slopes = program.predictor.head.slopes
+    assert slopes is not None
+    scores = run_chain(program.entries[False].scoring, x) * program.last.unit
+    logits = scores * np.where(scores < 0, slopes[0], slopes[-1])
+    return np.hstack([0 * logits, logits]) if logits.shape[1] == 1 else logits
+
+
+def _most_moved(exact: Array, rounded: Array) -> float:
+    """Return the largest change in the lead of the likeliest class over the next."""
+    second, first = np.take_along_axis(rounded - exact, exact.argsort()[:, -2:], axis=1).T
+    return float(np.abs(first - second).max())
+
+
+def _softmax(program: Program) -> Descriptor:
+    head, last = program.predictor.head, program.last
+    assert head.slopes is not None
     unit = FLOAT_SCORE_UNIT if last.dtype == "float32" else float(np.max(last.unit))
     gains = head.slopes * unit / np.log(2) * 2**16
     shift = int(np.clip(np.floor(np.log2(ROOM / max(gains.max(), 1e-9))), 0, 62))

@@ -60,6 +60,7 @@ class LoweringContext:
         raw: Whether the caller's row holds a sensor's counts.
         bits: If set, the stage is a stand-in that is only sized, with numbers of this width.
         after: The stages from it to the scores.
+        is_loadable: Whether it is for the runtime, which leaves out a header's ways to save bytes.
     """
 
     before: tuple[Stage, ...]
@@ -69,6 +70,7 @@ class LoweringContext:
     raw: bool = False
     bits: int | None = None
     after: tuple[Stage, ...] = ()
+    is_loadable: bool = False
 
     @property
     def encoding(self) -> Encoding:

@@ -8,7 +8,7 @@ import numpy as np
 from leanmargin._data.notices import counted
 from leanmargin._device.chips import chip_named
 from leanmargin._device.footprint import RealTime, footprint, overruns, real_time
-from leanmargin._device.program import to_program
+from leanmargin._device.lowering import to_program
 from leanmargin._estimators.pipelines import exportable
 from leanmargin._model.curved_projection import CurvedProjection
 from leanmargin._model.curves import Curves

@@ -9,7 +9,7 @@ import numpy as np
 
 from leanmargin._device.chips import chip_named
 from leanmargin._device.footprint import Footprint, footprint, overruns
-from leanmargin._device.program import to_program
+from leanmargin._device.lowering import to_program
 from leanmargin._fit.config import Budget, Config, Objective
 from leanmargin._fit.outliers import classifier_detector
 from leanmargin._fit.task import MultilabelTask

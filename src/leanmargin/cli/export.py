@@ -9,7 +9,9 @@ from leanmargin._data.files import atomic_path
 from leanmargin._device.chips import chip_named, parse_clock
 from leanmargin._device.footprint import RealTime, footprint, real_time, warn_of_overruns
 from leanmargin._device.input_scale import count_values
-from leanmargin._device.program import Program, to_program, warn_if_counts_are_coarse
+from leanmargin._device.input_warnings import warn_if_counts_are_coarse
+from leanmargin._device.lowering import to_program
+from leanmargin._device.program import Program
 from leanmargin._estimators.pipelines import exportable
 from leanmargin._evaluation.agreement import LEAST_AGREEMENT, compare
 from leanmargin._evaluation.applying import open_input, read_predictor

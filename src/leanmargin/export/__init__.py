@@ -15,7 +15,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from leanmargin._device.footprint import warn_of_overruns
-from leanmargin._device.program import Program, to_program, warn_if_counts_are_coarse
+from leanmargin._device.input_warnings import warn_if_counts_are_coarse
+from leanmargin._device.lowering import to_program
+from leanmargin._device.program import Program
 from leanmargin._estimators.pipelines import exportable
 from leanmargin.export._c_header import write_header
 from leanmargin.export._formula import write_formula

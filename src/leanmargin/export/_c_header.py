@@ -19,7 +19,7 @@ from leanmargin._device.encoding import raw_missing
 from leanmargin._device.footprint import footprint
 from leanmargin._device.input_scale import count_values
 from leanmargin._device.program import Program
-from leanmargin._device.softmax import FLOAT_SCORE_UNIT, lower_softmax
+from leanmargin._device.softmax import FLOAT_SCORE_UNIT, lower_confidence
 from leanmargin._device.steps import LARGEST_INPUT, Chain, Descriptor, Step
 from leanmargin._model.encoding import Reading
 from leanmargin.export._kernels import LOUD, QUIET, StoredTable, TableType, field_values, joined
@@ -65,13 +65,15 @@ def write_header(program: Program, name: str, self_test: Array | bool = False) -
     if name.lower() == "lm":
         raise ValueError("The kernels' own identifiers start with lm_. Choose another name.")
     predictor, front_end, writer = program.predictor, program.front_end, _Writer(name)
-    entries = []
+    entries, confidence = [], lower_confidence(program)
     for raw, entry in sorted(program.entries.items()):
         row_type = "int32_t" if raw else "int16_t" if program.fixed else "float"
         chains = {key: writer.chain(chain, row_type) for key, chain in vars(entry).items()}
+        wide = confidence.chains.get(raw) if confidence else None
+        chains["confidence"] = writer.chain(wide, row_type) if wide else chains["scoring"]
         entries.append({"type": row_type, "suffix": "_raw" if raw else ""} | chains)
     layers = {
-        "softmax": lower_softmax(program),
+        "softmax": confidence and confidence.softmax,
         "window_layer": front_end and front_end.descriptor,
         "spectrogram_layer": front_end and front_end.spectrogram,
         "filters_layer": front_end and front_end.filters,

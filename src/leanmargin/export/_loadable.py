@@ -9,8 +9,9 @@ from leanmargin._data.arrays import Array
 from leanmargin._device.bit_stream import Field
 from leanmargin._device.encoding import lower_counts, raw_missing
 from leanmargin._device.input_scale import count_values
-from leanmargin._device.program import Program, run_chain, to_program
-from leanmargin._device.softmax import lower_softmax
+from leanmargin._device.lowering import to_program
+from leanmargin._device.program import Program, run_chain
+from leanmargin._device.softmax import Confidence, lower_confidence
 from leanmargin._device.steps import Chain, Descriptor, integers
 from leanmargin._model.head import Output
 from leanmargin._model.packed import QuantisedPrototypes
@@ -48,10 +49,23 @@ KERNELS = {
 }
 """Each kernel's number in a file, by the type that it writes."""
 PER_FEATURE: dict[str, tuple[str, ...]] = {
-    "encoding": ("column", "place", "down", "up", "center", "factor"),
+    "encoding": (
+        "column",
+        "place",
+        "blank",
+        "down",
+        "up",
+        "center",
+        "factor",
+        "low",
+        "high",
+        "height",
+    ),
     "detector": ("weight",),
 }
-"""The tables that the kernels read with `LM_AT_16`, which is quick only for that type."""
+"""The tables that are stored as int16 whatever they hold, since the runtime reads that quickly."""
+ALWAYS_SET = {"embedding": ("is_long", "shifts_up"), "prototypes": ("is_long",)}
+"""Flags that only spare a header some code, and that the loader's checks rely on."""
 MOST, MOST_STEPS = 32767, 15
 TEST_ROWS, TEST_STRIDE = 8, 2654435761
 ARENA_ALIGNMENT, STEP_BYTES = 8, 24
@@ -65,13 +79,13 @@ def loadable_program(
     *before, last = predictor.stages
     if isinstance(last, QuantisedPrototypes):
         predictor = replace(predictor, stages=(*before, replace(last, takes_missing=True)))
-    return to_program(predictor, "fixed", chip, input_scale)
+    return to_program(predictor, "fixed", chip, input_scale, is_loadable=True)
 
 
 def write_loadable(program: Program) -> bytes:
     predictor, front_end, entry = program.predictor, program.front_end, program.entries[True]
     encoding, deployment, file = predictor.encoding, predictor.deployment, _File()
-    softmax = lower_softmax(program) or Descriptor("softmax", {})
+    softmax, wide = lower_confidence(program) or Confidence(Descriptor("softmax", {}), {})
     if front_end:
         channels, _, _, rate = front_end.window.sampling
         names, scales = [one.name for one in channels], np.array([one.scale for one in channels])
@@ -107,6 +121,7 @@ def write_loadable(program: Program) -> bytes:
     for descriptor in parts:
         file.add_descriptor(descriptor)
     file.add_chain(entry.scoring)
+    file.add_chain(wide.get(True, ()))
     file.add_chain(entry.guard)
     file.add_chain(entry.adapting)
     return file.to_bytes()
@@ -116,7 +131,8 @@ def arena_bytes(program: Program) -> int:
     """Return the arena that is enough on any chip of 32 bits or fewer."""
     entry, front_end = program.entries[True], program.front_end
     sizes = [4 * len(program.predictor.encoding.inputs), program.memory_bytes]
-    steps = (*entry.scoring, *entry.guard, *entry.adapting)
+    wide = confidence.chains.get(True, ()) if (confidence := lower_confidence(program)) else ()
+    steps = (*entry.scoring, *wide, *entry.guard, *entry.adapting)
     descriptors = [step.descriptor for step in steps]
     for step in steps:
         sizes += [STEP_BYTES, step.width * (2 if step.dtype == "int16" else 4)]
@@ -166,10 +182,8 @@ class _File:
 
     def add_descriptor(self, descriptor: Descriptor) -> None:
         quick = PER_FEATURE.get(descriptor.kernel, ())
-        if descriptor.fields.get("is_clipped"):
-            quick += ("low", "high")
         for name, value in field_values(descriptor):
-            if name == "is_long":  # the runtime reads every string of bits as if it were
+            if name in ALWAYS_SET.get(descriptor.kernel, ()):
                 self.add(True)
             elif name in quick:
                 self.add_table(StoredTable(TableType.INT16, value.values.astype(np.int16)))

@@ -27,6 +27,11 @@
 #define LM_INLINE LM_ALWAYS_INLINE
 #endif
 
+/* The same, for a function that the runtime had better keep as one copy. */
+#ifndef LM_SHARED
+#define LM_SHARED LM_ALWAYS_INLINE
+#endif
+
 /* For a helper that takes only scalars, and is smallest as one copy. */
 #ifdef __GNUC__
 #define LM_HELPER static __attribute__((noinline, unused))
@@ -99,12 +104,11 @@ LM_INLINE int32_t lm_at(const lm_table *table, size_t i)
     return (int32_t)LM_READ_32((const uint32_t *)table->data + i);
 }
 
-/* The same for a table that is read for each feature. A loadable file stores those as LM_INT16,
- * so that the runtime reads them without a call. */
-#define LM_AT_16(table, i)                                                                         \
-    ((table)->type == LM_INT16                                                                     \
-         ? (int32_t)(int16_t)LM_READ_16((const int16_t *)(table)->data + (i))                      \
-         : lm_at(table, i))
+/* Reads a table that is LM_INT16. */
+#define LM_AT_16(table, i) ((int32_t)(int16_t)LM_READ_16((const int16_t *)(table)->data + (i)))
+
+/* Reads any table, and one that is LM_INT16 without a call. */
+#define LM_OFTEN_AT(table, i) ((table)->type == LM_INT16 ? LM_AT_16(table, i) : lm_at(table, i))
 
 /* Reads an inner loop's table, which is LM_INT8 or LM_INT16. */
 #define LM_WEIGHT(type, data, i)                                                                   \
@@ -123,6 +127,12 @@ LM_HELPER int lm_requantize(int32_t value, int shift)
     /* cppcheck-suppress shiftNegativeLHS ; every supported compiler keeps the sign */
     value >>= shift;
     return value < LM_MIN_16 ? LM_MIN_16 : value > 32767 ? 32767 : (int)value;
+}
+
+/* Returns value * gain >> shift, for a result that fits. */
+LM_SHARED int32_t lm_scale(int32_t value, int32_t gain, int shift)
+{
+    return (int32_t)((int64_t)value * gain >> shift);
 }
 
 #ifdef LM_PAIRED

@@ -57,18 +57,21 @@ LM_INLINE void lm_skip(lm_cursor *cursor, uint32_t bits, int is_long)
 /* Returns a field's code, with other bits above it. */
 LM_INLINE uint32_t lm_code(const lm_field *field, const lm_cursor *record)
 {
-    if (LM_IS_KNOWN(field->at) && field->at + field->bits <= LM_READ_BITS) {
-        return lm_bits(record->bytes, record->at) >>
-               field->at; /* the first fields share one read */
-    }
-    const unsigned start = record->at + (unsigned)field->at;
+    const unsigned at = record->at + (unsigned)field->at;
     uint32_t code = 0;
+    if (!LM_IS_KNOWN(field->at)) { /* most fields lie in one byte */
+        const uint8_t *byte = record->bytes + (at >> 3);
+        code = (unsigned)LM_READ_8(byte) >> (at & 7u);
+        for (unsigned have = 8 - (at & 7u); have < (unsigned)field->bits; have += 8)
+            code |= (uint32_t)LM_READ_8(++byte) << have;
+        return code;
+    }
+    if (field->at + field->bits <= LM_READ_BITS) { /* the first fields share one read */
+        return lm_bits(record->bytes, record->at) >> field->at;
+    }
     unsigned first = 0;
     do {
-        const unsigned at = start + first;
-        code |= (uint32_t)(LM_IS_KNOWN(field->at) ? lm_bits(record->bytes, at)
-                                                  : lm_bits_inline(record->bytes, at))
-                << first;
+        code |= (uint32_t)lm_bits(record->bytes, at + first) << first;
     } while ((first += LM_READ_BITS) < (unsigned)field->bits);
     return code;
 }

@@ -33,35 +33,39 @@ LM_INLINE void lm_curved_projection_run(const lm_curved_projection *layer, const
                                         int16_t *out, int32_t *sums)
 {
     const size_t n_out = (size_t)layer->n_out, first_trend = n_out - (size_t)layer->n_trends;
-    const int type = layer->value.type;
+    const int type = layer->value.type, shift = layer->shift;
+    const void *values = layer->value.data;
     size_t end = 0, trend = 0;
     for (int j = 0; j < layer->n_in; j++) {
         const int16_t x = in[j];
         const int is_curved = j < layer->n_curves;
-        size_t lower = end, upper = end++;
+        size_t upper = end++;
         int16_t lower_share = 0, upper_share = x;
         if (is_curved) {
-            end = lower + (size_t)lm_at(&layer->count, (size_t)j);
+            end = upper + (size_t)lm_at(&layer->count, (size_t)j);
             do {
-                lower = upper++;
-            } while (upper + 1 < end && x >= (int16_t)LM_AT_16(&layer->knot, upper));
-            const int32_t knot = (int16_t)lm_at(&layer->knot, lower);
+                upper++;
+            } while (upper + 1 < end && x >= (int16_t)LM_OFTEN_AT(&layer->knot, upper));
+            const int32_t knot = (int16_t)lm_at(&layer->knot, upper - 1);
             const int32_t span = (int16_t)lm_at(&layer->knot, upper) - knot;
             upper_share = (int16_t)lm_interpolate(LM_WHOLE_ROW, x - knot, span);
             lower_share = (int16_t)(LM_WHOLE_ROW - upper_share);
+        } else if (j && !x) {
+            continue; /* as most indicators are */
         }
         for (size_t p = 0; p < n_out; p++) {
-            int32_t term =
-                (int32_t)lower_share * LM_WEIGHT(type, layer->value.data, lower * n_out + p) +
-                (int32_t)upper_share * LM_WEIGHT(type, layer->value.data, upper * n_out + p);
-            if (is_curved && p >= first_trend)
-                term += (int32_t)x * (int16_t)lm_at(&layer->trend, trend++) >> LM_TREND_SHIFT;
-            term = LM_ADD(term, (uint32_t)1 << layer->shift >> 1) >> layer->shift;
+            int32_t term = (int32_t)upper_share * LM_WEIGHT(type, values, upper * n_out + p);
+            if (is_curved) {
+                term += (int32_t)lower_share * LM_WEIGHT(type, values, (upper - 1) * n_out + p);
+                if (p >= first_trend)
+                    term += (int32_t)x * (int16_t)lm_at(&layer->trend, trend++) >> LM_TREND_SHIFT;
+            }
+            term = LM_ADD(term, (uint32_t)1 << shift >> 1) >> shift;
             sums[p] = j ? LM_ADD(sums[p], term) : term;
         }
     }
     for (size_t p = 0; p < n_out; p++) {
-        const int64_t scaled = (int64_t)sums[p] * lm_at(&layer->gain, p) >> LM_GAIN_BITS;
+        const int32_t scaled = lm_scale(sums[p], lm_at(&layer->gain, p), LM_GAIN_BITS);
         out[p] = (int16_t)lm_requantize(LM_ADD(scaled, lm_at(&layer->intercept, p)), 0);
     }
 }

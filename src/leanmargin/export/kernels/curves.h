@@ -16,7 +16,7 @@ typedef struct {
 
 /* Returns rise * run / span, with run held between 0 and span. It divides by hand, since some
  * chips would link a long routine. */
-static inline int32_t lm_interpolate(int32_t rise, int32_t run, int32_t span)
+LM_SHARED int32_t lm_interpolate(int32_t rise, int32_t run, int32_t span)
 {
     int32_t sum = 1 << (LM_SHARE_BITS - 1);
     rise *= 1 << LM_SHARE_BITS;
@@ -39,7 +39,7 @@ LM_INLINE void lm_curves_run(const lm_curves *layer, const int16_t *in, int16_t 
         size_t k = end;
         end += (size_t)lm_at(&layer->count, (size_t)j);
         if (k < end) {
-            while (k + 2 < end && x >= (int16_t)LM_AT_16(&layer->knot, k + 1)) k++;
+            while (k + 2 < end && x >= (int16_t)LM_OFTEN_AT(&layer->knot, k + 1)) k++;
             const int32_t knot = (int16_t)lm_at(&layer->knot, k),
                           value = (int16_t)lm_at(&layer->value, k);
             const int32_t span = (int16_t)lm_at(&layer->knot, k + 1) - knot;

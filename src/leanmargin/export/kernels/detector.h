@@ -22,7 +22,7 @@ LM_INLINE int32_t lm_detector_term(const lm_detector *layer, const int16_t *in, 
     const int8_t *vector = (const int8_t *)layer->vector.data + (size_t)i * (size_t)layer->n_in;
     unsigned gap = lm_gap(in[j], (int8_t)LM_READ_8(vector + j));
     if (gap > 255) gap = 255;
-    return (int32_t)((uint32_t)(gap * gap) * (uint8_t)LM_AT_16(&layer->weight, (size_t)j));
+    return (int32_t)((uint32_t)(gap * gap) * (uint8_t)LM_OFTEN_AT(&layer->weight, (size_t)j));
 }
 
 LM_INLINE int lm_detector_is_under(const lm_detector *layer, const int16_t *in, int j)

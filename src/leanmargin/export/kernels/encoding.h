@@ -32,49 +32,58 @@ typedef struct {
     lm_table stands_in; /* whether a missing cell counts as that category */
 } lm_encoding;
 
-LM_INLINE int32_t lm_encoding_cell(const lm_encoding *layer, const void *row, size_t j)
+/* A loadable file takes counts, and stores as LM_INT16 the tables that are read for each feature.
+ * The runtime says so with `is_loaded`, which leaves out the code for all other cases. */
+#define LM_FEATURE(table, j) (is_loaded ? LM_AT_16(&layer->table, j) : lm_at(&layer->table, j))
+
+LM_INLINE int32_t lm_encoding_cell(const lm_encoding *layer, int is_loaded, const void *row,
+                                   size_t j)
 {
-    const size_t column = (size_t)LM_AT_16(&layer->column, j);
-    return layer->is_raw ? ((const int32_t *)row)[column] : ((const int16_t *)row)[column];
+    const size_t column = (size_t)LM_FEATURE(column, j);
+    if (is_loaded || layer->is_raw) return ((const int32_t *)row)[column];
+    return ((const int16_t *)row)[column];
 }
 
-LM_INLINE int16_t lm_encoding_number(const lm_encoding *layer, int32_t cell, size_t j)
+LM_INLINE int16_t lm_encoding_number(const lm_encoding *layer, int is_loaded, int32_t cell,
+                                     size_t j)
 {
     int32_t value = cell;
-    if (layer->is_shifted) {
+    if (is_loaded || layer->is_shifted) {
         if (layer->has_origins) value = LM_SUBTRACT(value, lm_at(&layer->origin, j));
-        value = lm_requantize(value, (int)LM_AT_16(&layer->down, j));
-        value = LM_SHIFT_LEFT(value, LM_AT_16(&layer->up, j));
+        value = lm_requantize(value, (int)LM_FEATURE(down, j));
+        value = LM_SHIFT_LEFT(value, LM_FEATURE(up, j));
     }
-    value = lm_requantize(LM_SUBTRACT(value, LM_AT_16(&layer->center, j)), 0);
-    int16_t number =
-        (int16_t)(LM_SUBTRACT(16384, LM_MULTIPLY(value, LM_AT_16(&layer->factor, j))) >> 15);
+    value = lm_requantize(LM_SUBTRACT(value, LM_FEATURE(center, j)), 0);
+    int16_t number = (int16_t)(LM_SUBTRACT(16384, LM_MULTIPLY(value, LM_FEATURE(factor, j))) >> 15);
     if (layer->is_clipped) {
-        const int16_t low = (int16_t)LM_AT_16(&layer->low, j),
-                      high = (int16_t)LM_AT_16(&layer->high, j);
+        const int16_t low = (int16_t)LM_FEATURE(low, j), high = (int16_t)LM_FEATURE(high, j);
         if (number < low) number = low;
         if (number > high) number = high;
     }
-    if (layer->takes_missing && cell == layer->missing) number = (int16_t)lm_at(&layer->blank, j);
+    if (layer->takes_missing && cell == layer->missing) number = (int16_t)LM_FEATURE(blank, j);
     return number;
+}
+
+LM_INLINE void lm_encode(const lm_encoding *layer, int is_loaded, const void *row, int16_t *out)
+{
+    const size_t n_numbers = (size_t)layer->n_numbers, n_categories = (size_t)layer->n_categories;
+    for (size_t j = 0; j < n_numbers; j++) {
+        const int32_t cell = lm_encoding_cell(layer, is_loaded, row, j);
+        out[LM_FEATURE(place, j)] = lm_encoding_number(layer, is_loaded, cell, j);
+    }
+    for (size_t j = n_numbers; j < (size_t)layer->n_out; j++) {
+        const size_t k = j - n_numbers;
+        const int32_t cell = lm_encoding_cell(layer, is_loaded, row, j);
+        int is_on = cell == layer->missing;
+        if (k < n_categories)
+            is_on = cell == lm_at(&layer->code, k) || (is_on && lm_at(&layer->stands_in, k));
+        out[LM_FEATURE(place, j)] = (int16_t)(is_on ? LM_FEATURE(height, k) : LM_FEATURE(blank, j));
+    }
 }
 
 LM_INLINE void lm_encoding_run(const lm_encoding *layer, const void *row, int16_t *out)
 {
-    const size_t n_numbers = (size_t)layer->n_numbers, n_categories = (size_t)layer->n_categories;
-    for (size_t j = 0; j < n_numbers; j++) {
-        out[LM_AT_16(&layer->place, j)] =
-            lm_encoding_number(layer, lm_encoding_cell(layer, row, j), j);
-    }
-    for (size_t j = n_numbers; j < (size_t)layer->n_out; j++) {
-        const size_t k = j - n_numbers;
-        const int32_t cell = lm_encoding_cell(layer, row, j);
-        int is_on = cell == layer->missing;
-        if (k < n_categories)
-            is_on = cell == lm_at(&layer->code, k) || (is_on && lm_at(&layer->stands_in, k));
-        out[lm_at(&layer->place, j)] =
-            (int16_t)(is_on ? lm_at(&layer->height, k) : lm_at(&layer->blank, j));
-    }
+    lm_encode(layer, 0, row, out);
 }
 
 #endif

@@ -16,4 +16,11 @@ static inline uint32_t lm_half_power(uint32_t halvings, int bits)
     return (65536u - series) << bits >> (halvings >> 16 & 31u);
 }
 
+/* The same for x = gap * gain / 2^(16 + shift). A gap beyond `reach` counts as that. */
+LM_INLINE uint32_t lm_decay(uint32_t gap, int32_t reach, int32_t gain, int shift, int bits)
+{
+    const int32_t held = gap < (uint32_t)reach ? (int32_t)gap : reach;
+    return lm_half_power((uint32_t)lm_scale(held, gain, shift), bits);
+}
+
 #endif

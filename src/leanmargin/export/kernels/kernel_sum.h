@@ -36,21 +36,18 @@ LM_INLINE int32_t lm_radial(const lm_kernel_sum *layer, const int16_t *in, int i
         const unsigned gap = lm_gap(in[j], coordinate * layer->spacing);
         distance += layer->power == 2 ? (uint32_t)gap * gap : gap;
     }
-    if (distance > reach) distance = reach;
-    return (int32_t)lm_half_power(
-        (uint32_t)((uint64_t)distance * (uint32_t)layer->gain >> layer->gain_shift), 0);
+    return (int32_t)lm_decay(distance, layer->reach, layer->gain, layer->gain_shift, 0);
 }
 
 /* Returns vector i's kernel value, times 2^30. */
 LM_INLINE int32_t lm_polynomial(const lm_kernel_sum *layer, const int16_t *in, int i)
 {
-    const int32_t limit = (int32_t)1 << layer->base_bits;
+    const int32_t high = LM_SHIFT_LEFT(1, layer->base_bits), low = LM_SUBTRACT(0, high);
     int32_t base = lm_dot(lm_at(&layer->offset, (size_t)i), &layer->vector, i, in, layer->n_in,
                           layer->dot_shift);
-    base = base > limit ? limit : base < -limit ? -limit : base;
+    base = base > high ? high : base < low ? low : base;
     int32_t value = (int32_t)1 << 30;
-    for (int n = 0; n < layer->power; n++)
-        value = (int32_t)((int64_t)value * base >> layer->base_bits);
+    for (int n = 0; n < layer->power; n++) value = lm_scale(value, base, layer->base_bits);
     return value;
 }
 
@@ -69,8 +66,7 @@ LM_INLINE void lm_kernel_sum_score(const lm_kernel_sum *layer, const int16_t *in
             (const uint8_t *)layer->weight.data + (size_t)i * n_out * (type == LM_INT8 ? 1 : 2);
         for (size_t p = 0; p < n_out; p++) {
             const int16_t weight = LM_WEIGHT(type, (const void *)weights, p);
-            const int32_t term =
-                is_long ? (int32_t)((int64_t)value * weight >> shift) : value * weight >> shift;
+            const int32_t term = is_long ? lm_scale(value, weight, shift) : value * weight >> shift;
             scores[p] = LM_ADD(scores[p], term);
         }
     }

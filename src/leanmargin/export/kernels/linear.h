@@ -13,7 +13,7 @@ typedef struct {
     lm_table weight; /* n_out x n_in */
 } lm_linear;
 
-LM_INLINE int32_t lm_linear_sum(const lm_linear *layer, const int16_t *in, int p)
+LM_SHARED int32_t lm_linear_sum(const lm_linear *layer, const int16_t *in, int p)
 {
     return lm_dot(lm_at(&layer->intercept, (size_t)p), &layer->weight, p, in, layer->n_in,
                   layer->shift);

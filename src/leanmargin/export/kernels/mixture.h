@@ -34,7 +34,7 @@ static inline int32_t lm_log_add(int32_t a, int32_t b, const int16_t *gains, int
     return LM_ADD(top, gain - (fall * (int)((unsigned)gap & ((1u << shift) - 1)) >> shift));
 }
 
-LM_INLINE int32_t lm_mixture_merge(const lm_mixture *layer, int32_t a, int32_t b)
+LM_SHARED int32_t lm_mixture_merge(const lm_mixture *layer, int32_t a, int32_t b)
 {
     return lm_log_add(a, b, (const int16_t *)layer->gain.data, layer->n_gains, layer->gain_shift);
 }

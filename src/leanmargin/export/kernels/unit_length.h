@@ -38,8 +38,8 @@ LM_INLINE void lm_unit_length_run(const lm_unit_length *layer, const int16_t *in
                                       : (layer->norm == 1 ? sum : largest) * up;
     if (!length) length = 1;
     for (size_t j = 0; j < (size_t)layer->n_out; j++) {
-        const int64_t share = lm_ratio_32(in[lm_at(&layer->position, j)] * up, length, 15);
-        const int32_t value = (int32_t)(share * lm_at(&layer->gain, j) >> 16);
+        const int32_t share = lm_ratio_32(in[lm_at(&layer->position, j)] * up, length, 15);
+        const int32_t value = lm_scale(share, lm_at(&layer->gain, j), 16);
         out[j] = (int16_t)lm_requantize(LM_SUBTRACT(value, lm_at(&layer->offset, j)), 0);
     }
 }

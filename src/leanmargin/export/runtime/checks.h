@@ -5,66 +5,64 @@
 
 #include "reader.h"
 
-/* Requires `count` records from bit `start` on to end before the string's spare byte, and a field
- * to lie in each from `low` up and under `low + span`. Returns the sum of its values. */
-LM_HELPER int32_t lm_check_records(lm_reader *r, const lm_table *bits, const lm_field *field,
-                                   uint32_t start, int stride, int count, int low, int span)
+/* Records in a string of bits. */
+typedef struct {
+    const lm_table *bits;
+    uint32_t start;
+    int stride;
+    int count;
+} lm_records;
+
+/* Requires the records to end before the string's spare byte, and a field to lie in each from `low`
+ * up and under `end`. Returns the sum of its values. */
+LM_HELPER int32_t lm_check_records(lm_reader *r, const lm_records *records, const lm_field *field,
+                                   int low, int end)
 {
-    lm_cursor record = {(const uint8_t *)bits->data, 0};
+    const uint32_t length = records->start + (uint32_t)records->count * (uint32_t)records->stride;
+    lm_require(r, (length + 7) / 8 < (uint32_t)records->bits->constant);
+    lm_cursor record = {(const uint8_t *)records->bits->data, 0};
+    lm_skip(&record, records->start, 1);
     int32_t sum = 0;
-    lm_require(r, (start + (uint32_t)count * (uint32_t)stride + 7) / 8 < (uint32_t)bits->constant);
-    for (; count && r->status == LM_OK; count--, start = (uint32_t)stride) {
-        lm_skip(&record, start, 1);
+    for (int i = 0; i < records->count && !r->is_invalid; i++) {
         const int value = lm_short(field, &record);
-        lm_require(r, (unsigned)value - (unsigned)low < (unsigned)span);
+        lm_require(r, value >= low && value < end);
         sum = LM_ADD(sum, value);
+        lm_skip(&record, (uint32_t)records->stride, 1);
     }
     return sum;
 }
 
-/* Requires a field that stands `times` over to take one read each time, within its record. */
-LM_HELPER void lm_check_repeated(lm_reader *r, const lm_field *field, int times, int stride)
+/* Requires a field that stands `times` over to lie within its record. */
+static inline void lm_check_repeated(lm_reader *r, const lm_field *field, int times, int stride)
 {
-    lm_require(r, field->bits <= LM_READ_BITS && times <= 1024 &&
-                      field->bits * times <= stride - field->at);
+    lm_require(r, field->at + (int32_t)field->bits * times <= stride);
 }
 
 static inline void lm_check_embedding(lm_reader *r, const lm_embedding *layer)
 {
-    const int stride = layer->stride, n_columns = layer->n_columns;
-    const int is_multiplied = layer->source == LM_FROM_MULTIPLIED_COUNTS;
-    int32_t n_used = layer->n_turns;
-    uint32_t start = 0;
-    lm_require(r, layer->is_listed || n_used <= layer->n_in);
-    if (layer->is_masked) {
-        const lm_field used = {0, 1, 0, 1};
-        start = (uint32_t)n_used;
-        n_used = lm_check_records(r, &layer->bits, &used, 0, 1, layer->n_turns, 0, 2);
-    }
+    lm_records columns = {&layer->bits, 0, layer->stride, layer->n_turns};
     if (layer->projects) {
-        lm_check_repeated(r, &layer->weight, layer->n_out, stride);
-        start += (uint32_t)layer->n_out * (uint32_t)layer->offset.bits;
+        columns.start = (uint32_t)(layer->n_out * layer->offset.bits);
+        lm_require(r, !layer->offset.at);
+        lm_check_repeated(r, &layer->weight, layer->n_out, layer->stride);
+    } else {
+        lm_require(r, layer->n_turns == layer->n_out);
+        lm_check_repeated(r, &layer->offset, 1, layer->stride);
     }
-    lm_require(r, n_used == n_columns &&
-                      (layer->projects ? !layer->offset.at
-                                       : n_columns == layer->n_out &&
-                                             layer->offset.at + layer->offset.bits <= stride));
-    lm_check_records(r, &layer->bits, &layer->column, start, stride, n_columns, 0, layer->n_in);
-    const int low = layer->shifts_up && !is_multiplied ? -29 : 0;
-    lm_check_records(r, &layer->bits, &layer->down, start, stride, n_columns, low,
-                     is_multiplied ? 64 : 32 - low);
+    lm_require(r, layer->is_listed || layer->n_turns <= layer->n_in);
+    lm_check_records(r, &columns, &layer->column, 0, layer->n_in);
+    lm_check_records(r, &columns, &layer->down, -LM_COUNT_BITS, 32);
 }
 
 /* Every class ends, and the last one with the last vector. */
 static inline void lm_check_prototypes(lm_reader *r, const lm_prototypes *layer)
 {
-    const uint32_t start = (uint32_t)layer->start;
-    const int stride = layer->stride, others = layer->n_vectors - 1;
-    lm_check_repeated(r, &layer->coordinate, layer->n_in, stride);
-    lm_require(r, lm_check_records(r, &layer->bits, &layer->last, start, stride, others, 0, 2) ==
-                      layer->n_classes - 1);
-    lm_check_records(r, &layer->bits, &layer->last, start + (uint32_t)others * (uint32_t)stride,
-                     stride, 1, 1, 1);
+    lm_records vectors = {&layer->bits, (uint32_t)layer->start, layer->stride, layer->n_vectors};
+    lm_check_repeated(r, &layer->coordinate, layer->n_in, layer->stride);
+    const int32_t n_ends = lm_check_records(r, &vectors, &layer->last, 0, 2);
+    vectors.count--;
+    lm_require(r, n_ends == layer->n_classes);
+    lm_require(r, n_ends != lm_check_records(r, &vectors, &layer->last, 0, 2));
 }
 
 static inline void lm_check_curves(lm_reader *r, const lm_curves *layer)
@@ -108,14 +106,12 @@ static inline void lm_check_layer(lm_reader *r, int kernel, const void *layer)
         takes = LM_COUNTS;
     } else if (kernel == LM_CURVES) {
         lm_check_curves(r, (const lm_curves *)layer);
-    } else if (LM_HAS_CURVED_KERNELS && kernel == LM_CURVED_PROJECTION) {
+    } else if (kernel == LM_CURVED_PROJECTION) {
         lm_check_curved_projection(r, (const lm_curved_projection *)layer);
-    } else if (LM_HAS_CURVED_KERNELS && kernel == LM_CENTRES) {
+    } else if (kernel == LM_CENTRES) {
         const lm_centres *centres = (const lm_centres *)layer;
         lm_require(r, centres->n_in - centres->n_out == centres->n_coordinates &&
                           centres->logit_bits <= 16);
-    } else if (kernel == LM_KERNEL_SUM) {
-        lm_require(r, ((const lm_kernel_sum *)layer)->base_bits <= 30);
     } else if (kernel == LM_EXPONENTIAL) {
         takes = LM_SCORES;
     }

@@ -12,7 +12,7 @@
  * near the end.
  *
  * Define LM_FEW_BITS_ONLY first, for a smaller runtime that takes only few-bit classifiers of
- * tables, or LM_NO_CURVED_PROJECTIONS, for one without curved projections and softmax centres.
+ * tables.
  */
 #ifndef LM_LEANMARGIN_H
 #define LM_LEANMARGIN_H
@@ -20,6 +20,7 @@
 /* These descriptors are not constant, so forcing the kernels inline would only copy them. */
 #ifndef LM_INLINE
 #define LM_INLINE static inline
+#define LM_SHARED LM_HELPER
 #endif
 
 #include "load.h"

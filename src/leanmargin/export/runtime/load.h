@@ -35,8 +35,8 @@ static inline int lm_open(lm_reader *r, const uint8_t *bytes, size_t size)
     return lm_word(bytes, r->size) == lm_checksum(bytes, (size_t)r->size) ? LM_OK : LM_BAD_CHECKSUM;
 }
 
-/* Reads the steps from a row of counts to scores, if there are any. */
-LM_HELPER void lm_read_chain(lm_reader *r, const lm_step **link, int n_inputs)
+/* Reads the steps from a row of counts to n_out scores, if there are any. 0 allows any number. */
+LM_HELPER void lm_read_chain(lm_reader *r, const lm_step **link, int n_inputs, int n_out)
 {
     const void *in = 0;
     r->holds = LM_COUNTS;
@@ -44,7 +44,7 @@ LM_HELPER void lm_read_chain(lm_reader *r, const lm_step **link, int n_inputs)
     for (int32_t left = lm_take(r, 4); left; left--) {
         const int kernel = (int)lm_take(r, 7);
         const void *layer = lm_read(r, kernel, 0);
-        if (r->status != LM_OK) break;
+        if (r->is_invalid) break;
         lm_check_layer(r, kernel, layer);
         lm_step *step = (lm_step *)lm_reserve(r, sizeof(lm_step));
         *link = step;
@@ -54,9 +54,10 @@ LM_HELPER void lm_read_chain(lm_reader *r, const lm_step **link, int n_inputs)
         step->in = in;
         r->holds = kernel < LM_LINEAR ? LM_TENSOR : LM_SCORES;
         in = step->out = lm_reserve(r, (uint32_t)r->width * (kernel < LM_LINEAR ? 2 : 4));
-        if (kernel == LM_EMBEDDING || (LM_HAS_CURVED_KERNELS && kernel == LM_CURVED_PROJECTION))
+        if (kernel == LM_EMBEDDING || (LM_HAS_ALL_KERNELS && kernel == LM_CURVED_PROJECTION))
             step->scratch = (int32_t *)lm_reserve(r, 4 * (uint32_t)r->width);
     }
+    lm_require(r, !in || !n_out || (r->holds == LM_SCORES && r->width == n_out));
 }
 
 static inline void lm_read_spectrogram(lm_reader *r, lm_model *m)
@@ -93,13 +94,12 @@ static inline void lm_read_model(lm_reader *r, lm_model *m)
     lm_read(r, LM_PART_SOFTMAX, &m->softmax);
     if (m->is_stream) lm_read_window(r, m);
     lm_require(r, r->width == m->n_inputs);
-    lm_read_chain(r, &m->scoring, m->n_inputs);
-    lm_require(r, r->holds == LM_SCORES && r->width == m->n_scores);
-    lm_read_chain(r, &m->detector, m->n_inputs);
-    lm_require(r, r->holds != LM_TENSOR);
-    lm_read_chain(r, &m->adapting, m->n_inputs);
-    if (!LM_STREAMS_ADAPT && m->is_stream && m->adapting && r->status == LM_OK)
-        r->status = LM_UNSUPPORTED;
+    lm_read_chain(r, &m->scoring, m->n_inputs, m->n_scores);
+    lm_require(r, m->scoring != 0);
+    lm_read_chain(r, &m->confidence, m->n_inputs, m->n_scores);
+    lm_read_chain(r, &m->detector, m->n_inputs, 1);
+    lm_read_chain(r, &m->adapting, m->n_inputs, 0);
+    if (!LM_STREAMS_ADAPT && m->is_stream && m->adapting) lm_refuse(r);
     if (LM_HAS_ALL_KERNELS) m->memory = (uint32_t *)lm_reserve(r, (uint32_t)m->n_memory);
     if (LM_HAS_ALL_KERNELS && m->output == LM_NOVELTY) m->detector = m->scoring;
 }
@@ -121,13 +121,14 @@ static inline int lm_load(lm_model *m, const void *bytes, size_t size, void *are
         arena_size -= skipped;
         r.room = arena_size >> 15 >> 15 ? LM_MOST_ARENA : (uint32_t)arena_size;
     }
-    r.status = lm_open(&r, (const uint8_t *)bytes, size);
+    int status = lm_open(&r, (const uint8_t *)bytes, size);
+    if (status != LM_OK) return status;
     lm_read_model(&r, m);
-    const uint32_t needed = r.status == LM_OK ? r.used + LM_ALIGNMENT - 1 : 0;
-    if (r.status == LM_OK && r.used > r.room) r.status = LM_ARENA_TOO_SMALL;
-    if (r.status != LM_OK) lm_clear(m, sizeof *m);
-    m->arena_size = needed;
-    return r.status;
+    if (r.used > r.room) status = LM_ARENA_TOO_SMALL;
+    if (r.is_invalid) status = r.is_unsupported ? LM_UNSUPPORTED : LM_INVALID;
+    if (status != LM_OK) lm_clear(m, sizeof *m);
+    if (!r.is_invalid) m->arena_size = r.used + LM_ALIGNMENT - 1;
+    return status;
 }
 
 /* Returns the bytes of arena that a file needs at any address, or 0 if no arena would do. */

@@ -42,12 +42,6 @@
 #define LM_FILTERS(m) (LM_HAS_FILTERS && (m)->filters)
 #define LM_HEARS(m) (LM_HAS_SOUND && (m)->spectrogram)
 
-#if defined LM_FEW_BITS_ONLY || defined LM_NO_CURVED_PROJECTIONS
-#define LM_HAS_CURVED_KERNELS 0
-#else
-#define LM_HAS_CURVED_KERNELS 1
-#endif
-
 /* Every push would link the adapter, and the runtime for streams nearly fills an ATmega328P. */
 #if !defined __AVR__ || defined LM_ADAPTING_STREAMS
 #define LM_STREAMS_ADAPT 1
@@ -119,9 +113,9 @@ typedef struct {
     int n_memory;   /* bytes */
     int is_taught;  /* the file holds a classifier's examples */
     int is_started; /* a stream has been checked and reset */
-    int has_row;    /* the steps hold the tensors of a row */
-    int is_skipped; /* but the scoring steps do not, since it is unknown: x holds it */
+    int has_row;    /* x holds a row, and the steps that have run hold its tensors */
     const lm_step *scoring;
+    const lm_step *confidence; /* the same in 16 bits, if probabilities need that */
     const lm_step *detector;
     const lm_spectrogram *spectrogram;
     const lm_step *adapting;

@@ -18,8 +18,7 @@ LM_HELPER const int32_t *lm_run_scoring(const lm_step *step)
     if (kernel == LM_MIXTURE) lm_mixture_score((const lm_mixture *)layer, in, out);
     if (kernel == LM_KERNEL_SUM) lm_kernel_sum_score((const lm_kernel_sum *)layer, in, out);
     if (kernel == LM_DETECTOR) lm_detector_score((const lm_detector *)layer, in, out);
-    if (LM_HAS_CURVED_KERNELS && kernel == LM_CENTRES)
-        lm_centres_score((const lm_centres *)layer, in, out);
+    if (kernel == LM_CENTRES) lm_centres_score((const lm_centres *)layer, in, out);
     if (kernel == LM_EXPONENTIAL)
         lm_exponential_score((const lm_exponential *)layer, (const int32_t *)step->in, out);
     return out;
@@ -31,12 +30,12 @@ static inline void lm_run_step(const lm_step *step, const int32_t *counts)
     const int kernel = step->kernel;
     const void *layer = step->layer, *in = step->in ? step->in : counts;
     int16_t *out = (int16_t *)step->out;
-    if (kernel == LM_EMBEDDING) lm_embed((const lm_embedding *)layer, in, 0, out, step->scratch);
+    if (kernel == LM_EMBEDDING) lm_embed((const lm_embedding *)layer, 0, 0, in, out, step->scratch);
     if (!LM_HAS_ALL_KERNELS) return;
-    if (kernel == LM_ENCODING) lm_encoding_run((const lm_encoding *)layer, in, out);
+    if (kernel == LM_ENCODING) lm_encode((const lm_encoding *)layer, 1, in, out);
     if (kernel == LM_CURVES) lm_curves_run((const lm_curves *)layer, (const int16_t *)in, out);
     if (kernel == LM_PROJECTION) lm_linear_run((const lm_linear *)layer, (const int16_t *)in, out);
-    if (LM_HAS_CURVED_KERNELS && kernel == LM_CURVED_PROJECTION) {
+    if (kernel == LM_CURVED_PROJECTION) {
         lm_curved_projection_run((const lm_curved_projection *)layer, (const int16_t *)in, out,
                                  step->scratch);
     }
@@ -54,13 +53,20 @@ LM_HELPER const lm_step *lm_last_step(const lm_step *step, const int32_t *counts
     return step;
 }
 
+/* Keeps a row, in case its confidence is wanted. Few-bit models find that from their tensors. */
+static inline void lm_keep(lm_model *m, const int32_t *counts)
+{
+    volatile int32_t *kept = m->x; /* a plain loop would link memcpy */
+    for (int j = LM_HAS_ALL_KERNELS ? m->n_inputs : 0; j--;) kept[j] = counts[j];
+}
+
 /* Makes a row the latest, so that only each chain's last step is left to run. */
 static inline void lm_enter(lm_model *m, const int32_t *counts)
 {
     lm_last_step(m->scoring, counts);
     if (LM_HAS_ALL_KERNELS && m->detector != m->scoring) lm_last_step(m->detector, counts);
     m->has_row = m->scoring && counts;
-    m->is_skipped = 0;
+    if (m->has_row) lm_keep(m, counts);
 }
 
 static inline const int32_t *lm_latest_scores(const lm_step *chain)
@@ -86,12 +92,9 @@ static inline int32_t lm_predict_trained(lm_model *m, const int32_t *counts)
 {
     m->has_row = m->scoring && counts && m->output != LM_LABELS;
     if (!m->has_row) return LM_WRONG_CALL;
+    lm_keep(m, counts);
     if (LM_HAS_ALL_KERNELS && m->detector) {
-        m->is_skipped = *lm_run_scoring(lm_last_step(m->detector, counts)) > 0;
-        if (m->is_skipped) { /* the row is kept, in case its confidence is wanted */
-            for (int j = 0; j < m->n_inputs; j++) ((volatile int32_t *)m->x)[j] = counts[j];
-            return LM_UNKNOWN;
-        }
+        if (*lm_run_scoring(lm_last_step(m->detector, counts)) > 0) return LM_UNKNOWN;
         if (m->output == LM_NOVELTY) return 0;
     }
     const lm_step *last = lm_last_step(m->scoring, counts);
@@ -139,8 +142,10 @@ static inline int lm_latest_confidence(lm_model *m)
 {
     if (!m->scoring || m->softmax.n_scores != m->n_scores) return LM_WRONG_CALL;
     if (!m->has_row) return 0;
-    if (m->is_skipped) lm_enter(m, m->x);
-    const int32_t *scores = lm_latest_scores(m->scoring);
+    const lm_step *chain = m->confidence ? m->confidence : m->scoring;
+    /* An unknown row has not been scored. */
+    if (LM_HAS_ALL_KERNELS && (m->confidence || m->detector)) lm_last_step(chain, m->x);
+    const int32_t *scores = lm_latest_scores(chain);
     const int is_voted = m->is_started && !m->adapting;
     const int voted = is_voted ? lm_window_answer(m->window, m->state) : LM_UNKNOWN;
     return lm_probability(&m->softmax, scores,

@@ -40,6 +40,15 @@ def test_the_model_file_and_onnx_start_from_samples(model, tmp_path):
     assert np.array_equal(session.run(None, {"X": X.astype(np.float32)})[0], model.predict(X))
 
 
+def test_a_band_beyond_its_drift_scores_on_the_scale_of_the_others():
+    hum = np.random.default_rng(0).normal(0, 100, (60, 1, 4000)).round()
+    detector = StreamNoveltyDetector(rate=8000).fit(hum)
+    assert any("beyond drift" in name for name in detector.features_)
+    scores = detector.decision_function(10 * hum[:5])  # a gain moves nothing but the means
+    assert (scores < 0).all()
+    assert (scores > -1e5).all()
+
+
 def test_a_detector_names_the_band_of_a_new_tone():
     X, new = (words(("quiet",), 10, 6, seed)[0] for seed in (0, 1))
     detector = StreamNoveltyDetector(rate=8000, max_bytes=12288, max_ram=4096).fit(X)

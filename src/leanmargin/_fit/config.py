@@ -114,6 +114,7 @@ class Config:
         is_automatic: Whether X is raw and may have gaps, and weights count only by their ratios.
         owned, projection, curves, noise: None leaves that choice to the search.
         outlier_rate: The share of ordinary rows that an outlier detector may flag, if there is one.
+        least_changes: For a detector, the least change in each feature that means anything.
         windows: Set if X holds windows of samples.
         spectrogram: Set once a fit has found those to be sound, and put their bands in X.
         coordinates: The most that an example's embedding may have, if the chip limits them.
@@ -141,6 +142,7 @@ class Config:
     curves: bool | None = False
     noise: float | None = 0.0
     outlier_rate: float | None = None
+    least_changes: tuple[float, ...] = ()
     max_time: float | None = None
     budget: Budget = field(default_factory=Budget)
     windows: WindowSettings | None = None

@@ -56,11 +56,14 @@ def classifier_detector(
 
 
 def novelty_detector(
-    training: TrainingSet, rate: float, size: int, columns: Array, rounded: bool = False
+    training: TrainingSet, config: Config, size: int, columns: Array, rounded: bool = False
 ) -> OutlierDetector:
     """Return a detector of at most `size` vectors, for rows that have no classes."""
+    assert config.outlier_rate is not None
     place = partial(placed, training.task, columns=columns, each=size)
-    return _limited(training.task, _zeros(training), place, rate, rounded)
+    least_changes = np.array(config.least_changes)[columns] if config.least_changes else 0.0
+    zeros = _zeros(training)
+    return _limited(training.task, zeros, place, config.outlier_rate, rounded, least_changes)
 
 
 def most_separating(X: Matrix, labels: Array, weights: Array, count: int) -> Array:
@@ -142,6 +145,7 @@ def _limited(
     place: Callable[[Array], OutlierDetector],
     rate: float,
     rounded: bool,
+    least_changes: Array | float = 0.0,
 ) -> OutlierDetector:
     """Return the guard of all rows, with floors and a limit that held-out rows have tried."""
 
@@ -177,12 +181,12 @@ def _limited(
             break
     limit = max(_quantile(distances, weights, 1 - rate), own_reach - LEAST_VARIANCE)
     guard = replace(guard, floors=floors, limit=limit)
-    guard = _strict_on_constants(guard, heights, inliers.weights, rate)
+    guard = _strict_on_constants(guard, heights, inliers.weights, rate, least_changes)
     return guard.rounded() if rounded else guard
 
 
 def _strict_on_constants(
-    guard: OutlierDetector, heights: Array, weights: Array, rate: float
+    guard: OutlierDetector, heights: Array, weights: Array, rate: float, least: Array | float
 ) -> OutlierDetector:
     """Weigh each feature that never moved so that the least change in it passes the limit."""
     lows, highs = heights.min(axis=0), heights.max(axis=0)
@@ -191,7 +195,7 @@ def _strict_on_constants(
     moved_once = (counts @ (heights > lows) == 1) | (counts @ (heights < highs) == 1)
     if moved_once.sum() > max(1, rate / 2 * counts.sum()):
         return guard
-    changes = LEAST_CHANGE * np.where(lows == 0, 1, np.abs(lows))
+    changes = np.maximum(least, LEAST_CHANGE * np.where(lows == 0, 1, np.abs(lows)))
     gamma = 2 * max(guard.limit, 1) / changes**2
     return replace(guard, gamma=np.where(lows == highs, gamma, guard.gamma))
 

@@ -22,7 +22,7 @@ from leanmargin._fit.dataset import Dataset
 from leanmargin._fit.feature_choice import choose
 from leanmargin._fit.tuning import TUNING
 from leanmargin._fit.window_grids import fit_grids
-from leanmargin._model.bank import BANDS, MAX_LENGTH, PARTS, Kind, WindowFeature
+from leanmargin._model.bank import BANDS, MAX_LENGTH, PARTS, ZONE_STEP, Kind, WindowFeature
 from leanmargin._model.encoding import plain_encoding
 from leanmargin._model.window import Window
 
@@ -72,6 +72,8 @@ def with_features(dataset: Dataset, config: Config) -> tuple[Window, Dataset, Co
         config = behind_window(config, window)
         if is_chosen and config.objective is Objective.CLASSIFICATION:
             config = _suited(config, len(classes))
+    if is_detector:
+        config = replace(config, least_changes=tuple(map(_least_change, window.features)))
     X = values[:, [bank.features.index(feature) for feature in window.features]]
     encoding = plain_encoding(window.feature_names)
     overlap = ((window.length or 1) - 1) // window.hop
@@ -80,6 +82,11 @@ def with_features(dataset: Dataset, config: Config) -> tuple[Window, Dataset, Co
         replace(dataset, rows=replace(rows, X=X), encoding=encoding, overlap=overlap),
         config,
     )
+
+
+def _least_change(feature: WindowFeature) -> int:
+    """Features are whole numbers. A mean in its dead zone is constant only by construction."""
+    return ZONE_STEP // 2 if feature.kind is Kind.MEAN and feature.detail else 1
 
 
 def _ranges_of(quantities: Array) -> Array:

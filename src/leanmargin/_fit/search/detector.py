@@ -79,9 +79,9 @@ class DetectorSpace(Space):
         yield replace(fitted, size_estimator=sizes)
 
     def _fitted(self, size: int, columns: Array, is_rounded: bool = False) -> Fitted:
-        training, rate = self.context.training, self.config.outlier_rate
-        assert rate is not None
-        return Fitted(training, novelty_detector(training, rate, size, columns, is_rounded), [])
+        training = self.context.training
+        detector = novelty_detector(training, self.config, size, columns, is_rounded)
+        return Fitted(training, detector, [])
 
 
 def _part(guard: OutlierDetector, size: int, columns: Array) -> OutlierDetector:

@@ -24,7 +24,9 @@ from leanmargin._device.footprint import call_cost, table_bytes
 from leanmargin._device.lowering import to_program
 from leanmargin._device.program import PRECISIONS, Program
 from leanmargin._device.spectrogram import frame_cost, lower_spectrogram
+from leanmargin._device.window_layout import Layout
 from leanmargin._model.head import Output
+from leanmargin._model.predictor import Predictor
 from leanmargin.export._c_header import write_header
 from tests.synthetic import KINDS, any_curved, any_shape, call_of, guarded, synthetic
 from tests.synthetic_packed import any_packed
@@ -34,7 +36,6 @@ from tests.toolchain import BOARDS, link, run
 
 FOLDS = 10
 WORK_MARGIN = 0.12
-FEW_MODELS_MARGIN = 1.2  # on the filters' work: an unseen model took up to a sixth more
 RUNNING_FLASH, RUNNING_RAM, RUNNING_TURNS = 24_000, 1400, 20_000  # what an ATmega328P runs quickly
 NO_SHORTCUTS = {
     "sum < enough": "sum != enough",
@@ -261,11 +262,11 @@ def sound(sizes: Measurements, work: Measurements) -> None:
             work.add(cost.turns, frames.max(axis=1))
 
 
-def filters(sizes: Measurements, work: Measurements, count: int = 30) -> None:
+def filters(sizes: Measurements, work: Measurements, count: int = 36) -> None:
     """Measure what their call adds to a stream that has the same channels and a logarithm."""
     for seed in range(count):
         rng = np.random.default_rng([4, seed])
-        predictor = any_stream(rng, [48, 64, 96, 64, 520][seed % 5], ["deviation"], filters=True)
+        predictor = _filtered_stream(rng, seed)
         program, window = to_program(predictor, "fixed"), predictor.window
         header = write_header(program, "model").replace("model_predict_raw(x))", "*x & 1)")
         whole = f"{header}\nmodel_state state; char begun;"
@@ -283,8 +284,19 @@ def filters(sizes: Measurements, work: Measurements, count: int = 30) -> None:
         push = "if (!begun) model_init(&state); begun = 1; *out = model_push_raw(&state, x)"
         each = (work_of(whole, x, push) - work_of(bare, x, push))[:, -window.hop :]
         closing = layout.closing_cost().turns
-        work.add(layout.cost().turns + closing, FEW_MODELS_MARGIN * each.max(axis=1))
-        work.add(layout.cost(window.hop).turns + closing, FEW_MODELS_MARGIN * each.sum(axis=1))
+        work.add(layout.cost().turns + closing, each.max(axis=1))
+        work.add(layout.cost(window.hop).turns + closing, each.sum(axis=1))
+
+
+def _filtered_stream(rng: np.random.Generator, seed: int) -> Predictor:
+    """Return one that an ATmega328P can run. Narrow and wide layers tell the prices apart."""
+    widths, length = [(1, 12), (8, 24), (24, 48)][seed % 3], [48, 64, 96, 64, 520][seed % 5]
+    while True:
+        predictor = any_stream(rng, length, ["x0 deviation"], widths, rng.choice([1, 3, 6, 20]))
+        layout = Layout(predictor.window)
+        is_many = "filters, many" in layout.filters.cost().code
+        if layout.takes(chip_named("uno"))[1] < RUNNING_RAM and is_many == (seed % 3 == 2):
+            return predictor
 
 
 GROUPS = {

@@ -12,14 +12,14 @@ from leanmargin._model.predictor import Predictor
 from leanmargin._model.scoring import Affine
 
 
-def any_filters(rng, window):
+def any_filters(rng, window, widths):
     """Return the window with one to three made-up layers, some of whose outputs saturate."""
     while True:
         layers, width, spread = [], len(window.channels), 600
         for _ in range(rng.integers(1, 4)):
             taps, is_depthwise = int(rng.integers(1, 7)), bool(rng.random() < 0.25)
             choices = [1, min(2, taps)], [1, 1, 2, 4], [0, 1, 1, 3]  # of stride, pool and parts
-            width, inputs = width if is_depthwise else int(rng.integers(1, 12)), width
+            width, inputs = width if is_depthwise else int(rng.integers(*widths)), width
             shape = FilterShape(
                 width, taps, *(int(rng.choice(one)) for one in choices), is_depthwise
             )
@@ -32,9 +32,12 @@ def any_filters(rng, window):
             return window.with_filters(tuple(layers))
 
 
-def any_stream(rng, length, features=None, filters=False):
-    """Return a linear model on these features, or on some of a few kinds of them."""
-    n_channels = 3 if features else rng.integers(1, 9)
+def any_stream(rng, length, features=None, filters=None, n_channels=3):
+    """Return a linear model on these features, or on some of a few kinds of them.
+
+    `filters` is the range of the layers' widths.
+    """
+    n_channels = n_channels if features else rng.integers(1, 9)
     spreads, middles = np.resize([3000, 90, 1e6], n_channels), np.resize([0, 500, 1e8], n_channels)
     X = (middles + spreads * rng.normal(size=(2, length or 300, n_channels))).transpose(0, 2, 1)
     settings = WindowSettings(features or "all")
@@ -50,7 +53,7 @@ def any_stream(rng, length, features=None, filters=False):
         kept = [f for f in window.features if f.kind in kinds and rng.random() < share]
         window = type(window)(**vars(window) | {"features": tuple(kept or window.features[:1])})
     if filters:
-        window = any_filters(rng, window)
+        window = any_filters(rng, window, filters)
     count = len(window.features)
     scaled = tuple(Feature(j, factor=1e-3, is_scaled=True) for j in range(count))
     encoding = Encoding(tuple(map(Input, window.feature_names)), scaled)

@@ -244,7 +244,7 @@ def test_no_damaged_file_leaves_its_bounds(tmp_path):
     made_up = [any_packed(np.random.default_rng(seed))[0] for seed in (5, 8, 11, 23, 30)]
     made_up += [any_stream(rng, length, features="all") for length in (40, 600, None)]
     made_up += [any_sound(rng, 4000, length, features=["x0 mean"]) for length in (300, None)]
-    made_up += [any_stream(rng, length, filters=True) for length in (48, 600)]
+    made_up += [any_stream(rng, length, filters=(1, 12)) for length in (48, 600)]
     made_up.append(synthetic(rng, "mixture", 4, 9, 3, [True] * 5, via="curves projection"))
     contents += [write_loadable(loadable_program(predictor)) for predictor in made_up]
     examples = synthetic_wearers.rows(20, 4)

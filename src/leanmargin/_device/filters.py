@@ -1,5 +1,7 @@
 """A window's filters on a chip, and what they cost: kernels/filters.h."""
 
+import math
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +13,9 @@ from leanmargin._device.steps import Descriptor
 from leanmargin._model.filters import FLOOR, FilterShape, Timing, timings
 from leanmargin._model.window import Window
 
-SPILLED_BYTES = 88  # of stack, for the loops' variables that no register holds
+SPILLED_BYTES = 60  # of stack, for the loops' variables that no register holds
+FAR_CHANNELS = 8  # past these, an AVR needs longer instructions to reach its stack
+MANY_FILTERS, HELPER_STACK = 80, 40  # from which on a Cortex-M4 takes eight products at a time
 
 
 @dataclass(frozen=True)
@@ -79,24 +83,43 @@ class FilterLayout:
 
     def cost(self, n_samples: int = 1) -> Cost:
         """Return the code and the memory, and the most work of so many samples in a row."""
-        turns = dict.fromkeys(["layer", "filter", "product", "moved byte", "added output"], 0)
-        period = 1
+        turns: Counter[str] = Counter()
+        period, has_many = 1, sum(shape.n_filters for shape, *_ in self.layers) >= MANY_FILTERS
         for depth, (shape, timing, n_inputs) in enumerate(self.layers):
             runs = -(-n_samples // (period * shape.stride))
-            turns["layer"] += runs
-            turns["filter"] += runs * shape.n_filters
-            turns["product"] += runs * int(np.prod(shape.weights_shape(n_inputs)))
-            turns["moved byte"] += (
-                runs * (shape.taps - shape.stride) * n_inputs * (1 if depth else 2)
+            n_sums, n_products = (
+                runs * shape.n_filters,
+                math.prod(shape.weights_shape(n_inputs)[1:]),
             )
+            if has_many and not shape.is_depthwise:
+                turns["filter by eights"] += n_sums
+                turns["eight products"] += n_sums * (n_products // 8)
+                n_products %= 8
+            turns["layer"] += runs
+            turns["filter"] += n_sums
+            turns["product"] += n_sums * n_products
+            if shape.pool > 1:
+                turns["pooled output"] += n_sums
+            kept = (shape.taps - shape.stride) * n_inputs
+            turns["moved byte"] += runs * kept * (1 if depth else 2)
             if shape.parts:
                 outputs = -(-n_samples // timing.period) * self.n_open
-                turns["added output"] += outputs * (shape.n_filters + shape.parts)
+                turns["added output"] += outputs * shape.n_filters
+                turns["passed part"] += outputs * shape.parts
             period = timing.period
-        turns["channel or window"] = n_samples * (len(self.window.channels) + self.n_open)
+        turns["channel"] = n_samples * len(self.window.channels)
+        turns["window"] = n_samples * self.n_open
         turns["sample"] = n_samples
-        parts = {"depthwise": self._has_depthwise, "wide": self.is_wide, "overlap": self.n_open > 1}
-        own = Cost.of("filters", parts, turns, [Routine.MULTIPLY], SPILLED_BYTES)
+        parts = {
+            "depthwise": self._has_depthwise,
+            "wide": self.is_wide,
+            "overlap": self.n_open > 1,
+            "many": has_many,
+            "several layers": len(self.layers) > 1,
+            "far stack": len(self.window.channels) > FAR_CHANNELS,
+        }
+        stack = SPILLED_BYTES + (HELPER_STACK if has_many else 0)
+        own = Cost.of("filters", parts, turns, [Routine.MULTIPLY], stack)
         return own + Cost(state=self.memory)
 
     def closing_cost(self) -> Cost:

@@ -108,7 +108,9 @@ class Layout:
         """Return all of the code and memory, and the work of a sample that ends no window."""
         window, n_used = self.window, len(self.used)
         parts, turns = self._parts(), self._sample_turns()
-        cost = Cost.of("window", parts, turns, [Routine.MULTIPLY], stack=6 * n_used)
+        # Each channel has a level and, unless filters alone read it, a mean and a deviation.
+        stack = n_used * (6 if window.statistics else 2)
+        cost = Cost.of("window", parts, turns, [Routine.MULTIPLY], stack)
         if floats:
             routines = Routine.MULTIPLY_64, Routine.FLOAT_FROM_INTEGER
             stack = 4 * (len(window.channels) + len(window.features))

@@ -15,9 +15,8 @@
 
 #include "window.h"
 
-#define LM_MOST_PRODUCTS                                                                           \
-    512 /* of a level and a weight: times a gain, their sum fits in 32 bits                        \
-         */
+#define LM_MOST_PRODUCTS 512 /* in a sum, which times a gain then fits in 32 bits */
+#define LM_MANY_FILTERS 80   /* in all layers: fewer do not repay a faster loop's code and stack */
 
 /* The columns of a layer's row in `shapes`. */
 enum {
@@ -69,6 +68,45 @@ LM_INLINE int32_t lm_filter_sum(const uint8_t *weights, const uint8_t *in, int i
 #undef LM_INPUT
 #undef LM_LOW_WEIGHT
 }
+
+#ifdef LM_PAIRED
+/* Returns the same for 8 * n adjacent inputs, each paired with the fourth after it. Their weights
+ * lie 16 bits apart, so one shift takes both to the tops of their halves, which is 4096 times. */
+LM_HELPER int32_t lm_sum_by_eights(const uint8_t *weights, const uint8_t *in, int is_16, int n)
+{
+    const uint8_t *const end = weights + 4 * n;
+    int64_t sum = 0;
+    uint32_t low, high;
+#define LM_PAIR_UP(a, b)                                                                           \
+    __asm__("pkhbt %0, %2, %3, lsl #16\n\tpkhtb %1, %3, %2, asr #16"                               \
+            : "=&r"(low), "=r"(high)                                                               \
+            : "r"(lm_load_32(in + (a))), "r"(lm_load_32(in + (b))))
+#define LM_ADD_TWO(inputs, shift)                                                                  \
+    __asm__("smlald %Q0, %R0, %1, %2" : "+r"(sum) : "r"(inputs), "r"(eight << (shift)&0xF000F000u))
+    while (is_16 && weights != end) {
+        const uint32_t eight = lm_load_32(weights);
+        LM_PAIR_UP(0, 8);
+        LM_ADD_TWO(low, 12);
+        LM_ADD_TWO(high, 8);
+        LM_PAIR_UP(4, 12);
+        LM_ADD_TWO(low, 4);
+        LM_ADD_TWO(high, 0);
+        weights += 4;
+        in += 16;
+    }
+    for (; weights != end; weights += 4, in += 8) {
+        const uint32_t eight = lm_load_32(weights);
+        LM_PAIR_UP(0, 4);
+        LM_ADD_TWO(low & 0xFF00FFu, 12);
+        LM_ADD_TWO(low >> 8 & 0xFF00FFu, 8);
+        LM_ADD_TWO(high & 0xFF00FFu, 4);
+        LM_ADD_TWO(high >> 8 & 0xFF00FFu, 0);
+    }
+#undef LM_PAIR_UP
+#undef LM_ADD_TWO
+    return (int32_t)(sum >> 12);
+}
+#endif
 
 LM_INLINE size_t lm_filter_sums_size(const lm_window *window)
 {
@@ -127,9 +165,16 @@ LM_INLINE void lm_run_layers(const lm_filters *filters, const lm_window *window,
         uint8_t *const out = next + 2 + next[0] * width;
 
         for (int i = 0; i < width; i++, filter++, weights += (n + 1) >> 1) {
-            const int own = is_depthwise ? i : 0;
-            int32_t sum = layer ? lm_filter_sum(weights, taps + own, 0, n, step)
-                                : lm_filter_sum(weights, taps + 2 * own, 1, n, step);
+            int first = is_depthwise ? i : 0, done = 0;
+            int32_t sum = 0;
+#ifdef LM_PAIRED
+            if (filters->n_gains >= LM_MANY_FILTERS && !is_depthwise) {
+                sum = lm_sum_by_eights(weights, taps, !layer, n >> 3);
+                first = done = n & ~7;
+            }
+#endif
+            sum += layer ? lm_filter_sum(weights + done / 2, taps + first, 0, n - done, step)
+                         : lm_filter_sum(weights + done / 2, taps + 2 * first, 1, n - done, step);
             sum = LM_MULTIPLY(sum, lm_at(&filters->gain, filter)) >> LM_SHAPE(layer, LM_GAIN_SHIFT);
             sum = LM_ADD(sum, lm_at(&filters->bias, filter));
             unsigned value = sum < 0 ? 0 : sum > 255 ? 255 : (unsigned)sum;

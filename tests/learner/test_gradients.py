@@ -236,3 +236,10 @@ def test_hubers_gradient_is_bounded_by_the_noise():
     noise = 1.2 * 0.5 + losses.LEAST_NOISE
     expected = np.clip(errors / (losses.HUBER_WIDTH * noise), -1, 1) / noise
     np.testing.assert_allclose(RelativeHuber().gradient(errors, np.zeros((1, 5))), expected)
+
+
+def test_label_smoothing_is_the_cross_entropy_of_a_spread_label():
+    probabilities = softmax(rng.normal(size=(1, 3, 90)), axis=1)
+    labels = 0.9 * (np.arange(3)[:, None] == LABELS) + 0.1 / 3
+    gradient = losses.LabelSmoothing(CrossEntropy(0.0), 0.1).gradient(probabilities, LABELS)
+    assert_is_gradient(gradient, lambda at: -np.sum(labels * np.log(at)), probabilities)

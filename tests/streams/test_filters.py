@@ -27,6 +27,7 @@ from leanmargin.streams import StreamClassifier
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 PENDING, MISSING = -1, -(2**31)
 FLASH, RAM = 4500, 800
+MANY = 4  # the seed of layers so wide that a Cortex-M4 runs them in another loop
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -102,7 +103,8 @@ def test_the_header_gives_predicts_answers_within_the_budget(fitted):
 def made_up_stream(seed):
     """Return a predictor, and samples that reach both ends of the grids and have one missing."""
     rng = np.random.default_rng([3, seed])
-    predictor = any_stream(rng, [48, 64, 600][seed % 3], ["mean", "x1 part"], filters=True)
+    widths, n_channels = ((40, 48), 9) if seed == MANY else ((1, 12), 3)
+    predictor = any_stream(rng, [48, 64, 600][seed % 3], ["mean", "x1 part"], widths, n_channels)
     window = predictor.window
     if seed % 4 == 3:  # samples are skipped between windows, and not a whole number of strides
         window = replace(window, hop=window.length + 3)
@@ -207,6 +209,34 @@ def test_a_turn_keeps_each_samples_length_across_unlike_grids():
     before, after = (turning.zeros + turning.steps * one for one in (levels, turned))
     np.testing.assert_allclose(*(np.linalg.norm(one, axis=2) for one in (before, after)), atol=3)
     assert np.abs(after - before).mean() > 100
+
+
+def test_a_rooms_noise_fills_the_silence_and_leaves_the_sound():
+    channels = Channel("low", origin=100), Channel("high", origin=60, shift=1)
+    bands = np.zeros((200, 30, 2))
+    bands[:, 10:20] = 200
+    levels = np.stack([one.levels(bands[..., i]) for i, one in enumerate(channels)], axis=2)
+    room = Augmentation.of(Variation(noise=80), Window(channels, (), 30), np.zeros((0, 3)), levels)
+    varied = room.forward({}, levels.reshape(200, -1), np.array(0))[0].reshape(200, 2, 30).mT
+    np.testing.assert_array_equal(varied[:, 10:20], levels[:, 10:20])
+    depths = 200 - (room.zeros + room.steps * varied[:, :10]).mean(axis=(1, 2))
+    assert 75 < depths.min() < 90
+    assert 0.1 < np.mean(depths > 195) < 0.4
+
+
+@needs_chips
+def test_six_channels_get_filters_in_512_bytes():
+    X, y = sawteeth(200)
+    X = np.hstack([X, np.random.default_rng(0).normal(0, 50, (200, 5, 64)).round()])
+    model = StreamClassifier(32, max_bytes=4096, max_ram=512).fit(X[:150], y[:150])
+    assert model.predictor_.window.filters
+    assert model.score(X[150:], y[150:]) > 0.9
+    source = f"{to_c(model)}\nmodel_state state; char begun;"
+    call = "if (!begun) model_init(&state); begun = 1; *out = model_push_raw(&state, x)"
+    done = run(source, X[0].T.astype(np.int32), "cortex-m4f", call=call)
+    linked = link(source, "int32", call=whole_call(model.predictor_.window))
+    assert linked["flash"] <= 4096
+    assert linked["ram"] + done.stack <= 512
 
 
 def test_any_orientation_holds_when_the_sensor_is_turned():

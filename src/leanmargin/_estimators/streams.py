@@ -124,9 +124,9 @@ class StreamClassifier(BaseStream, AutoMCMClassifier):
 
 @parameters
 class StreamRegressor(BaseStream, AutoMCMRegressor):
-    """An `AutoMCMRegressor` of windows, with the statistics and budget of `StreamClassifier`.
+    """An `AutoMCMRegressor` of windows, with the features and budget of `StreamClassifier`.
 
-    It predicts one quantity for each window. It learns no filters, and `smooth` must be 1.
+    It predicts one quantity for each window, so `smooth` must be 1.
 
     Examples
     --------

@@ -160,13 +160,16 @@ class Tuning:
     most_filtered_values: int = 2**14  # in a window: a step's time grows with them
     sample_filters: tuple[int, int] = (12, 16)  # with six channels' moments, about 1 kB of RAM
     first_weights: int = 30  # in each first filter, over its taps and channels
+    lean_weights: int = 18  # the same where RAM is short, since each takes two bytes of it
+    lean_dimension: int = 10  # of the projection there; each takes six bytes of stack
     most_taps: int = 12  # between what suits a heartbeat's shape and a bearing's tones
     envelope_length: int = 32  # outputs in a window, which five taps then span a sixth of
-    band_filters: tuple[int, ...] = (32, 32, 32, 40)  # 6 kB, and 1.7 million instructions a second
+    band_filters: tuple[int, ...] = (32, 36, 36, 40)  # 6.6 kB of weights, which fill 12 kB
     filter_batch_rows: int = 64  # half as many lost a point, and saved only a quarter of the time
     feature_noise: float = 0.3  # about what dropping a tenth of the features adds
     augmented_cost: float = 2.0  # against the weight decay, a varied window counts as two rows
     filter_noise_floor: float = 1e-3  # varying a window can make it another class's
+    label_smoothing: float = 0.1  # gained about a point on sound, and less on movements
     full_run_rows: int = 2500  # with fewer windows, the last run is shorter in proportion
     sample_steps: tuple[int, int] = (500, 1500)  # of that run, at least and at most
     band_steps: tuple[int, int] = (1200, 6000)  # words go on gaining far longer than movements
@@ -175,9 +178,13 @@ class Tuning:
     near_loss: float = 1.15  # times the best: the neighbours of such a trial are worth a run
     short_run_handicap: float = 0.05  # in log loss: filters gain more than statistics from then on
     band_handicap: float = 0.5  # the same for sound, where a trial leaves filters half trained
+    quantity_handicap: float = -0.1  # a regressor's statistics get curves and a search afterwards
+    filter_blend: tuple[int, int] = (8, 3)  # centres and dimensions: the filters do the rest
+    filter_blend_decay: float = 0.02  # keeps idle centres' values near zero
+    quantity_noise: float = 0.1  # on the features, which must resolve finer steps than for classes
     departure_price: float = 0.04  # in log loss, for an unusual variation or none
     solved_loss: float = 0.02  # gains on a loss far below this earn no filters
-    solved_accuracy: float = 0.99  # on held-out rows; from here on nothing else is tried
+    solved_accuracy: float = 0.99  # or R², on held-out rows; from here on nothing else is tried
     filter_refits: int = 2  # models that may turn out over the budget, before statistics serve
 
 

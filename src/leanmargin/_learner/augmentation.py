@@ -14,6 +14,8 @@ from leanmargin._model.window import Window
 
 ANY_TURN = np.inf
 SCALING_WINDOWS = 500
+DEEPEST_NOISE = 3  # times its least depth, so that many windows keep their own background
+NOISE_TILT, NOISE_RANGE = 12, 10  # in levels: from the middle band to the last, and between frames
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Variation:
         turn: Of each three-axis sensor, in radians about each axis, or `ANY_TURN`.
         pitch: Of bands: how far they slide and stretch, as a share of half their range.
         colour: Of bands: their loudness, in their deviation. Its tilt and bow vary by less.
+        noise: Of bands: the least depth of a room's noise below the window's peak, in levels.
     """
 
     pace: float = 0.0
@@ -36,6 +39,7 @@ class Variation:
     turn: float = 0.0
     pitch: float = 0.0
     colour: float = 0.0
+    noise: float = 0.0
 
     def __str__(self) -> str:
         return ", ".join(name for name, size in vars(self).items() if size) or "nothing"
@@ -96,6 +100,8 @@ class Augmentation(Layer):
         matrices *= self.steps / self.steps[:, None]
         x = matrices.astype(np.float32) @ x.mT
         x += offsets.astype(np.float32)[:, :, None]
+        if self.variation.noise:
+            np.maximum(x, self._room_noise(x, rng), out=x)
         x.clip(np.float32(-TOP_LEVEL), np.float32(TOP_LEVEL), out=x)
         return np.rint(x, out=x).reshape(len(x), -1), None
 
@@ -121,6 +127,16 @@ class Augmentation(Layer):
         rises -= x
         rises *= (times - before).astype(np.float32).repeat(n_channels).reshape(x.shape)
         return np.asarray(np.add(x, rises, out=x))
+
+    def _room_noise(self, x: Array, rng: np.random.Generator) -> Array:
+        """Return its levels, shaped like x. In logarithms, a sum is about the larger term."""
+        n_bands, length = x.shape[1:]
+        peaks = (self.zeros + self.steps * x.max(axis=2)).max(axis=1, keepdims=True)
+        depths = self.variation.noise * rng.uniform(1, DEEPEST_NOISE, peaks.shape)
+        tilts = rng.normal(0, NOISE_TILT, peaks.shape) * np.linspace(-1, 1, n_bands)
+        floors = (peaks - depths + tilts - self.zeros) / self.steps
+        flutter = NOISE_RANGE * (rng.random((n_bands, length)) - 0.5) / self.steps[:, None]
+        return np.asarray(floors.astype(np.float32)[:, :, None] + flutter.astype(np.float32))
 
     def _affine_maps(self, means: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """Return each row's matrix and offsets, in the channels' own units."""

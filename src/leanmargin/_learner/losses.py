@@ -50,6 +50,18 @@ class SmoothHinge:
 
 
 @dataclass(frozen=True)
+class LabelSmoothing:
+    """The cross-entropy of a label of which `share` is spread evenly over all the classes."""
+
+    loss: CrossEntropy
+    share: float
+
+    def gradient(self, output: Array, targets: Array) -> Array:
+        spread = self.share / output.shape[1] / output
+        return np.asarray((1 - self.share) * self.loss.gradient(output, targets) - spread)
+
+
+@dataclass(frozen=True)
 class RelativeHuber:
     """Huber's loss in units of the batch's noise, so that precise data outweigh the penalties."""
 

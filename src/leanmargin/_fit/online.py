@@ -141,7 +141,7 @@ def learn(
     membership = np.maximum(membership, LEAST_MEMBERSHIP)
     costs = config.C * membership
     task = Task(rows, labels, n_classes, membership, costs, float(config.alpha), np.arange(m))
-    features = kernel(rows, rows).T  # it is symmetric, and pivoting reads it by columns
+    features = kernel.against(rows)(rows).T  # it is symmetric, and pivoting reads it by columns
 
     def carried(values: Array) -> Array:
         return np.append(values, np.zeros(len(X)))[-memory:]

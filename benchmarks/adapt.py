@@ -21,7 +21,6 @@ from leanmargin.streams import StreamClassifier, StreamNoveltyDetector, windows
 from tests.toolchain import BOARDS, link
 
 COUNTS = (1, 2, 5, 10, 50)
-TUNED_ON = ("watch_exercises", "magic_wand", "hapt", "motionsense", "myo_emg")
 ONE_TAKE = ("watch_exercises", "dsads")  # for each arm, or each activity
 FEWEST_CLIPS = 10
 
@@ -160,7 +159,7 @@ def class_table(found: dict[str, dict[str, float]], columns: dict[str, str]) -> 
         is_change = {key: key.startswith(("untaught", "others")) for key in columns}
         return [format(figures[key], "+.1f" if is_change[key] else ".1f") for key in columns]
 
-    rows = [[f"{name}{' †' * (name in TUNED_ON)}", *cells(own)] for name, own in found.items()]
+    rows = [[name, *cells(own)] for name, own in found.items()]
     means = {key: np.mean([own[key] for own in found.values()]) for key in columns}
     return table(["data", *columns.values()], [*rows, ["mean", *cells(means)]])
 

@@ -81,5 +81,5 @@ def fit(name: str, data: Windows, without: int = -1) -> StreamClassifier:
         model = StreamClassifier(rate=8000, max_bytes=SOUND_FLASH)
     else:
         model = StreamClassifier(SETS[name][1], max_bytes=FLASH)
-    model.set_params(features="statistics", adaptable=1)
+    model.set_params(adaptable=1)
     return model.fit(data.X[rows], data.y[rows], groups=data.people[rows])

@@ -37,17 +37,39 @@ def test_five_examples_mend_a_wearers_answers_and_leave_the_model_alone(settings
     assert (top == mine.predict(TESTS[0]))[is_known].all()
 
 
-def test_a_mislabelled_example_hardly_moves_the_mean():
+def test_a_mislabelled_example_in_each_class_costs_little():
     X, y = EXAMPLES
-    adapter = classifier().predictor_.adapter
-    good = X[y == 0]
-    means = [
-        adapt(classifier(), own, [0] * len(own)).predictor_.adapter.means[0] >> 8
-        for own in (good[:4], np.vstack([good[:4], X[2]]))
-    ]
-    wrong = adapter.apply(classifier().predictor_.embedding(X[2:3]))[0]
-    plain_move = np.linalg.norm(wrong - means[0]) / 5
-    assert np.linalg.norm(means[1] - means[0]) < plain_move / 3
+    wrong = np.r_[y[:-3], np.roll(y[-3:], 1)]
+    assert (
+        adapt(classifier(), X, wrong).score(*TESTS) > adapt(classifier(), X, y).score(*TESTS) - 0.03
+    )
+
+
+def test_a_new_class_keeps_both_of_its_modes_however_many_examples_follow():
+    (X, y), rng = rows(300, seed=3), np.random.default_rng(0)
+    modes = [X.mean(axis=0) + side + rng.normal(0, 7, (60, 4)) for side in (-70, 70)]
+    mine = adapt(classifier(), np.vstack([modes[0][:2], modes[1][:40]]), [3] * 42)
+    assert (mine.predict(np.vstack([mode[40:] for mode in modes])) == 3).all()
+    assert mine.score(X, y) == classifier().score(X, y)
+
+
+def test_the_embedding_undoes_correlations_within_classes():
+    X, y = rows(600)
+    X += np.round(np.random.default_rng(1).normal(0, 15, (600, 1)))
+    predictor = AutoMCMClassifier(3, curves=False, projection=False).fit(X, y).predictor_
+    z = predictor.embedding(X)
+    before, after = (np.corrcoef(own[y == 0].T) for own in (z, predictor.adapter.apply(z)))
+    assert np.abs(np.tril(after, -1)).max() < 0.35 < 0.7 < np.abs(np.tril(before, -1)).max()
+
+
+def test_examples_overrule_unknown_only_near_themselves():
+    far = np.array([0, 0, 300, 300])
+    X, y = rows(900, shift=far, seed=6)
+    model = classifier(unknown=0.05)
+    mine = adapt(model, X[:15], y[:15])
+    assert (model.predict(X) < 0).all()
+    assert np.mean(mine.predict(X[15:]) >= 0) > 0.95
+    assert (mine.predict(X - 2 * far) < 0).all()
 
 
 def test_untaught_classes_keep_their_answers():
@@ -144,7 +166,7 @@ def test_nothing_silently_leaves_the_examples_out():
 def test_a_damaged_adapter_is_found_at_load(tmp_path):
     save(adapt(classifier(), *EXAMPLES), path := tmp_path / "mine.json")
     content = json.loads(path.read_text())
-    content["model"]["fitted"]["predictor_"]["adapter"]["columns"]["values"][0] = 99
+    content["model"]["fitted"]["predictor_"]["adapter"]["whitening"]["columns"]["values"][0] = 99
     path.write_text(json.dumps(content))
     with pytest.raises(ValueError, match="damaged"):
         load(path)

@@ -18,71 +18,66 @@ from leanmargin._device.steps import (
     lower,
     saturated,
 )
-from leanmargin._model.adapter import GAIN_UNIT, LATEST, MIDDLE, Adapter, embedded
+from leanmargin._model.adapter import KEPT_EXAMPLES, LEVELS_IN_DEVIATION, Adapter
 from leanmargin._model.baseline import Baseline
 from leanmargin._model.guard import OutlierDetector
 
 # The most bytes of code that model_learn, model_forget and the adapted answers add.
-LEARNING_CODE = PerCore(800, 800, 1660, 980)
+LEARNING_CODE = PerCore(640, 660, 1400, 780)
 BASELINE_CODE = PerCore(640, 600, 1220, 740)
 ANSWERING_CODE = PerCore(300, 320, 560, 400)  # of a model that only holds examples
-WORK_FOR_A_BYTE = PerCore(12, 10, 100, 12)  # of memory: its hash, and its part in a distance
+WORK_FOR_A_BYTE = PerCore(21, 18, 110, 18)  # of memory: its hash and distance. Or for a weight
 STACK = 64
 MOST_BYTES = 32_000  # an int of 16 bits counts them
-FINER = 16  # than an embedding, is the tensor that earlier stages write for it
 NOTHING = np.zeros((1, 1), np.uint8)
 
 
 def adapter_takes(n_classes: int, room: int, width: int, chip: Chip) -> tuple[int, int]:
     """Return the most flash and RAM that a classifier needs to learn on its chip."""
-    tables = (n_classes + 5) * width + 16
+    tables = (n_classes + 3) * width + width * (width + 1) // 2 + 16
     memory = 8 + (n_classes + room) * _slot_bytes(width)
     return chip.pick(LEARNING_CODE) + tables, memory + STACK + width + 4
 
 
 def _slot_bytes(width: int) -> int:
-    return 1 + (2 + LATEST) * width
+    return 1 + KEPT_EXAMPLES * width
 
 
 @lower.register
 def lower_adapter(stage: Adapter, context: LoweringContext) -> Chain:
-    """The stages before it write the embedding, but for a few more bits."""
-    width, means = len(stage.columns), FINER * (stage.class_means - MIDDLE)
-    rng = np.random.default_rng(0)
-    probes = means[rng.integers(len(means), size=200)] + rng.normal(0, 100, (200, width))
-    spec = TensorSpec(stage.columns, stage.origins, FINER * stage.gains, probes, "int16")
-    reading = np.arange(width), np.zeros(width), np.full(width, 1 / FINER)
-    return (adapter_step(stage, spec, *reading),)
+    """The stages before it write the whole numbers that it whitens."""
+    own, rng = stage.whitening, np.random.default_rng(0)
+    embeddings = stage.class_means[rng.integers(len(stage.class_means), size=200)]
+    embeddings = embeddings + rng.normal(0, LEVELS_IN_DEVIATION, embeddings.shape)
+    probes = (embeddings - own.offsets) * 2.0**own.shift @ np.linalg.pinv(own.matrix).T
+    spec = TensorSpec(own.columns, own.origins, own.gains, probes, "int16")
+    return (adapter_step(stage, spec, np.arange(len(own.columns))),)
 
 
-def adapter_step(
-    adapter: Adapter, needs: TensorSpec, columns: Array, origins: Array, gains: Array
-) -> Step:
+def adapter_step(adapter: Adapter, needs: TensorSpec, columns: Array) -> Step:
     """Return the step that embeds these columns of a tensor of whole numbers."""
-    (n_classes, width), learns = adapter.class_means.shape, adapter.room is not None
+    (n_classes, width), whitening = adapter.class_means.shape, adapter.whitening
     own = adapter.with_slots(n_classes + (adapter.room or 0))
-    parts = [own.counts[:, None], own.means >> 8]
-    if learns:
-        parts += [own.means & 255, own.latest.reshape(len(own.counts), -1)]
-    slots = np.hstack(parts).astype(np.uint8)
+    slots = np.column_stack([own.counts, own.examples.reshape(len(own.counts), -1)])
     fields = {
         "n_out": width,
         "n_classes": n_classes,
         "n_slots": len(slots),
         "step": slots.shape[1],
+        "shift": whitening.shift,
         "limit": adapter.reach,
         "column": integers(columns),
-        "origin": integers(origins),
-        "gain": integers(gains / GAIN_UNIT),
+        "offset": integers(whitening.offsets),
+        "weight": integers(whitening.weights),
         "mean": adapter.class_means.astype(np.uint8),
     }
     return _step(
         fields,
-        slots.tobytes(),
+        slots.astype(np.uint8).tobytes(),
         adapter.is_taught,
-        learns,
+        adapter.room is not None,
         needs=needs,
-        run=lambda t: embedded(t[:, columns], origins, gains),
+        run=lambda t: whitening.embed(t[:, columns]),
     )
 
 
@@ -99,7 +94,7 @@ def baseline_step(baseline: Baseline, guard: OutlierDetector, detecting: Step) -
         "n_out": 1,
         "step": baseline.rank_step,
         "limit": baseline.least_limit if baseline.count else own["limit"],
-        "gain": own["weight"],
+        "weight": own["weight"],
         "mean": NOTHING,
     }
     known = guard.vectors.tobytes()
@@ -138,5 +133,6 @@ def _step(
 def own_code_and_work(step: Step, chip: Chip) -> tuple[int, int]:
     """Return what an adapter's step takes beyond its `Cost`."""
     fields, code = step.descriptor.fields, LEARNING_CODE if step.cost.state else ANSWERING_CODE
-    work = chip.pick(WORK_FOR_A_BYTE) * (fields["size"] + 4 * step.width)
+    n_weights = step.width * (step.width + 1) // 2
+    work = chip.pick(WORK_FOR_A_BYTE) * (fields["size"] + n_weights + 4 * step.width)
     return chip.pick(code if "n_classes" in fields else BASELINE_CODE), work

@@ -157,7 +157,7 @@ def _shared_adapter(predictor: Predictor, scoring: Step) -> Step | None:
     if isinstance(adapter, Baseline) and isinstance(last, OutlierDetector):
         return baseline_step(adapter, last, scoring)
     if isinstance(adapter, Adapter) and isinstance(last, QuantisedPrototypes):
-        return adapter_step(adapter, scoring.needs, adapter.columns, adapter.origins, adapter.gains)
+        return adapter_step(adapter, scoring.needs, adapter.whitening.columns)
     return None
 
 

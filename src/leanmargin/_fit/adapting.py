@@ -12,21 +12,17 @@ from leanmargin._fit.config import Config, Objective
 from leanmargin._fit.dataset import Dataset
 from leanmargin._fit.outliers import most_separating
 from leanmargin._fit.training_set import TrainingSet
-from leanmargin._model.adapter import (
-    GAIN_UNIT,
-    LEVELS_IN_DEVIATION,
-    MAX_COORDINATES,
-    Adapter,
-    embedded,
-)
+from leanmargin._model.adapter import LEVELS_IN_DEVIATION, MAX_COORDINATES, Adapter, Whitening
 from leanmargin._model.baseline import Baseline
 from leanmargin._model.head import Output
 from leanmargin._model.packed import QuantisedPrototypes
 from leanmargin._model.predictor import Predictor
 
 ROWS_A_CLASS, MOST_ROWS = 400, 8000  # the first places a mean within a 20th of a deviation
-LEAST_SPREAD = 0.01  # of a coordinate's variance, so that a byte spans classes that have none
-CHIP_COORDINATES = 12  # on five sets of wearers, as good as all of their 41 to 59 features
+LEAST_SPREAD = 0.01  # of the means' variance, so that a byte spans classes that have none
+RIDGE = 0.1  # of the mean variance within classes
+INPUT_LEVELS = 96  # in a deviation, of the whole numbers that stand for real coordinates
+CHIP_COORDINATES = 12  # on eight sets of wearers, as good as all of their 30 to 92 features
 MEMORY_SHARE = 0.5  # of the RAM; examples that would take more get fewer coordinates
 
 
@@ -61,7 +57,7 @@ def with_room(dataset: Dataset, config: Config) -> Config:
 def fit_adapter(
     predictor: Predictor, training: TrainingSet, config: Config
 ) -> Adapter | Baseline | None:
-    """Return the class means, in units of the spread within classes; or a detector's baseline."""
+    """Return the classes' means, whitened by the spread within them; or a detector's baseline."""
     room = config.budget.adaptable
     if predictor.head.output is Output.NOVELTY:
         assert config.outlier_rate is not None
@@ -77,15 +73,32 @@ def fit_adapter(
 
     shares = np.equal.outer(np.arange(n_classes), labels) * weights
     means = shares @ z / shares.sum(axis=1, keepdims=True).clip(1e-300)
-    within = np.average(np.square(z - means[labels]), axis=0, weights=weights)
-    spread = np.sqrt(np.maximum(within, LEAST_SPREAD * means.var(axis=0)))
-    origins = (means.min(axis=0) + means.max(axis=0)) / 2
-    gains = LEVELS_IN_DEVIATION / np.where(spread > 1e-9 * np.abs(origins), spread, 1.0)
-    if isinstance(
-        predictor.stages[-1], QuantisedPrototypes
-    ):  # whole numbers, which a chip repeats exactly
-        origins, gains = np.rint(origins), np.rint(gains / GAIN_UNIT).clip(1, 32767) * GAIN_UNIT
-    return Adapter.untaught(columns, origins, gains, embedded(means, origins, gains), room)
+    within = (z - means[labels]) * np.sqrt(weights / weights.sum())[:, None]
+    between = (means - means.mean(axis=0)) * np.sqrt(LEAST_SPREAD / n_classes)
+    deviations = np.vstack([within, between])
+    origins, gains = np.zeros(len(columns)), np.ones(len(columns))
+    if not isinstance(predictor.stages[-1], QuantisedPrototypes):  # whose z is whole already
+        origins, spread = means.mean(axis=0), np.linalg.norm(deviations, axis=0)
+        gains = INPUT_LEVELS / np.where(spread > 1e-9 * np.abs(origins), spread, 1.0)
+    matrix, shift = _whitening_matrix(deviations * gains)
+    t = np.floor((means - origins) * gains)
+    levels = (t @ matrix.T).astype(np.int64) >> shift
+    offsets = 128 - (levels.min(axis=0) + levels.max(axis=0)) // 2
+    triangle = matrix[np.tril_indices(len(matrix))].astype(np.int8)
+    whitening = Whitening(columns, origins, gains, triangle, shift, offsets)
+    return Adapter.untaught(whitening, whitening.embed(t), room)
+
+
+def _whitening_matrix(deviations: Array) -> tuple[Array, int]:
+    """Return the inverse of the covariance's Cholesky factor, in bytes, and their shift."""
+    n_rows, width = deviations.shape
+    covariance = deviations.T @ deviations
+    # Few rows leave the narrow directions too narrow. Whole numbers have a variance of a twelfth.
+    ridge = (RIDGE + width / n_rows) * covariance.diagonal().mean() + 1 / 12
+    factor = np.linalg.cholesky(covariance + ridge * np.eye(width))
+    matrix = LEVELS_IN_DEVIATION * np.linalg.inv(factor)
+    shift = int(np.log2(127 / np.abs(matrix).max()))
+    return np.rint(np.tril(matrix) * 2**shift), shift
 
 
 def _some_of_each(labels: Array, most: int) -> Array:

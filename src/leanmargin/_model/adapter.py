@@ -7,53 +7,73 @@ from scipy.spatial.distance import cdist
 
 from leanmargin._data.arrays import Array, Matrix, dense
 
-LATEST = 5  # examples of a class that are weighed against one another
+KEPT_EXAMPLES = 5  # of each class
 LEVELS_IN_DEVIATION = 6  # so a byte spans 21 deviations within a class, either side
-MIDDLE = 128
-GAIN_UNIT = 2.0**-10
-MAX_COORDINATES = 64
-MAX_COUNT = 31  # by now each example moves its mean by a 32nd
+MAX_COORDINATES = 32
+DISTANCE_SHIFT, FARTHEST = 4, 4095  # every sum and cost then fits in 16 bits
 UNKNOWN = -2
 
-# What multiplies a squared distance before the least wins.
-TAUGHT_WEIGHT = 16  # the examples of any trained class
-FAVOURED_WEIGHT = 12  # either mean of the class that the model answered, if that has examples
-UNTAUGHT_WEIGHT = 5  # its training mean if it has none, or others' examples would swallow it
-NEW_WEIGHT = 10  # the examples of a new class, which the model can never answer
+# What multiplies a distance before the least wins.
+TAUGHT_WEIGHT = 7  # a trained class's examples, or the training mean of one that has examples
+FAVOURED_WEIGHT = 5  # the examples of the class that the model answered
+NEW_WEIGHT = 3  # the examples of a new class, which the model can never answer
+UNTAUGHT_WEIGHT = 2  # the training mean of a class without examples, or others would swallow it
 
 
 @dataclass(frozen=True)
-class Adapter:
-    """The model answers first, and the mean of some class's examples may then overrule it.
+class Whitening:
+    """A byte for each of d coordinates, in which a class is about as wide in every direction.
 
-    An embedding is a byte for each of d coordinates of the space that holds the model's vectors:
-
-        clip(floor((z[columns] - origins) * gains) + 128, 0, 255)
+        t = clip(floor((z[columns] - origins) * gains), -32768, 32767)
+        embedding = clip((matrix @ t >> shift) + offsets, 0, 255)
 
     Attributes:
-        class_means: K x d embeddings of the training rows' means.
-        room: How many new classes the C can learn. None if it is not to learn at all.
-        counts: Of examples, for none of the classes or for all, with any new ones last.
-        means: Each class's examples, in 256ths of an embedding's unit.
-        latest: Classes x 5 x d embeddings, the newest first.
+        weights: The matrix's lower triangle, row by row, from -127 to 127.
     """
 
     columns: Array
     origins: Array
     gains: Array
+    weights: Array
+    shift: int
+    offsets: Array
+
+    @property
+    def matrix(self) -> Array:
+        matrix = np.zeros((len(self.columns), len(self.columns)))
+        matrix[np.tril_indices(len(matrix))] = self.weights
+        return matrix
+
+    def apply(self, X: Matrix) -> Array:
+        t = np.floor((dense(X[:, self.columns]) - self.origins) * self.gains)
+        return self.embed(np.nan_to_num(t).clip(-(2**15), 2**15 - 1))
+
+    def embed(self, t: Array) -> Array:
+        sums = (t @ self.matrix.T).astype(np.int64)  # doubles hold them exactly
+        return np.asarray(((sums >> self.shift) + self.offsets).clip(0, 255))
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """The model answers first, and some class's examples may then overrule it.
+
+    Attributes:
+        class_means: K x d embeddings of the training rows' means.
+        room: How many new classes the C can learn. None if it is not to learn at all.
+        counts: Of kept examples, for none of the classes or for all, with any new ones last.
+        examples: Classes x 5 x d embeddings.
+    """
+
+    whitening: Whitening
     class_means: Array
     room: int | None
     counts: Array
-    means: Array
-    latest: Array
+    examples: Array
 
     @classmethod
-    def untaught(
-        cls, columns: Array, origins: Array, gains: Array, class_means: Array, room: int | None
-    ) -> "Adapter":
-        counts, means = np.zeros(0, np.int64), np.zeros((0, len(columns)), np.int64)
-        latest = np.zeros((0, LATEST, len(columns)), np.int64)
-        return cls(columns, origins, gains, class_means, room, counts, means, latest)
+    def untaught(cls, whitening: Whitening, class_means: Array, room: int | None) -> "Adapter":
+        examples = np.zeros((0, KEPT_EXAMPLES, class_means.shape[1]), np.int64)
+        return cls(whitening, class_means, room, np.zeros(0, np.int64), examples)
 
     @property
     def is_taught(self) -> bool:
@@ -61,66 +81,66 @@ class Adapter:
 
     @property
     def reach(self) -> int:
-        """What a weighted distance must stay under, to overrule the answer "unknown".
+        """What stands for the distance from a training mean, when the answer is "unknown".
 
-        About 98% of a Gaussian class lies this near to the mean of five of its examples.
+        Over 95% of a Gaussian class lies this near to five of its examples.
         """
-        width = len(self.columns)
-        variances = (1 + 1 / LATEST) * (width + 3 * width**0.5 + 2)
-        return int(TAUGHT_WEIGHT * LEVELS_IN_DEVIATION**2 * variances)
+        width = self.class_means.shape[1]
+        variances = 1.75 * (width + 3 * width**0.5 + 2)
+        return int(LEVELS_IN_DEVIATION**2 * variances) >> DISTANCE_SHIFT
 
     def apply(self, X: Matrix) -> Array:
-        return embedded(dense(X[:, self.columns]), self.origins, self.gains)
+        return self.whitening.apply(X)
 
     def with_slots(self, count: int) -> "Adapter":
         """Return a copy that can hold the examples of at least so many classes."""
         extra = max(0, count - len(self.counts))
-        counts, means, latest = (
+        counts, examples = (
             np.concatenate([own, np.zeros((extra, *own.shape[1:]), np.int64)])
-            for own in (self.counts, self.means, self.latest)
+            for own in (self.counts, self.examples)
         )
-        return replace(self, counts=counts, means=means, latest=latest)
+        return replace(self, counts=counts, examples=examples)
 
     def taught(self, embeddings: Array, labels: Array) -> "Adapter":
-        """Return the adapter after these examples, in order. Labels are class indices."""
+        """Return the adapter after these examples, in order. Labels are class indices.
+
+        Once a class has five, each further one moves the nearest of them half way to itself.
+        """
         new = self.with_slots(max(len(self.class_means), labels.max(initial=0) + 1))
         for embedding, label in zip(embeddings, labels, strict=True):
-            count = new.counts[label] = min(new.counts[label] + 1, MAX_COUNT)
-            new.latest[label] = np.vstack([embedding, new.latest[label, :-1]])
-            target = (_fuzzy_mean(new.latest[label, :count]) << 8) + 128
-            shift = 0 if count <= LATEST else 2 + (count >> 3)
-            new.means[label] += (target >> shift) - (new.means[label] >> shift)
+            kept, count = new.examples[label], new.counts[label]
+            if count < KEPT_EXAMPLES:
+                kept[count], new.counts[label] = embedding, count + 1
+            else:
+                nearest = _distances(embedding[None], kept).argmin()
+                kept[nearest] = (kept[nearest] + embedding) >> 1
         return new
 
     def answers(self, embeddings: Array, first: Array) -> Array:
-        """Return class indices, given the model's own, among which may be `UNKNOWN`."""
-        if not self.is_taught:
-            return first
-        indices, known = np.arange(len(self.counts)), np.maximum(first, 0)
-        weights = np.where(indices < len(self.class_means), TAUGHT_WEIGHT, NEW_WEIGHT)
-        weights = np.where(indices == first[:, None], FAVOURED_WEIGHT, weights)
-        costs = weights * cdist(embeddings, self.means >> 8, "sqeuclidean")
-        costs[:, self.counts == 0] = np.inf
-        own = np.square(embeddings - self.class_means[known]).sum(axis=1)
-        own *= np.where(self.counts[known] > 0, FAVOURED_WEIGHT, UNTAUGHT_WEIGHT)
-        least = np.where(first == UNKNOWN, self.reach, own)
-        return np.where(costs.min(axis=1) < least, costs.argmin(axis=1), first)
+        """Return class indices, given the model's own, among which may be `UNKNOWN`.
+
+        A class's distance is that of its nearest example, plus a quarter of the next one's. So an
+        example that stands alone, as a mislabelled one does, counts for less. The next is taken to
+        be no farther than the training mean of the first answer.
+        """
+        rows, is_known = np.arange(len(first)), first != UNKNOWN
+        known = np.maximum(first, 0)
+        own = np.where(is_known, _distances(embeddings, self.class_means)[rows, known], self.reach)
+        is_untaught = is_known & ~np.isin(first, np.flatnonzero(self.counts))
+        answers, least = first.copy(), own * np.where(is_untaught, UNTAUGHT_WEIGHT, TAUGHT_WEIGHT)
+        for label in np.flatnonzero(self.counts):
+            distances = np.sort(_distances(embeddings, self.examples[label, : self.counts[label]]))
+            second = np.column_stack([distances[:, 1:], own]).min(axis=1)
+            weight = TAUGHT_WEIGHT if label < len(self.class_means) else NEW_WEIGHT
+            costs = distances[:, 0] + (second >> 2)
+            costs *= np.where(first == label, FAVOURED_WEIGHT, weight)
+            answers[costs < least], least = label, np.minimum(costs, least)
+        return answers
 
 
-def embedded(z: Array, origins: Array, gains: Array) -> Array:
-    levels = np.nan_to_num(np.floor((z - origins) * gains)) + MIDDLE
-    return np.asarray(levels.clip(0, 255), np.int64)
-
-
-def _fuzzy_mean(examples: Array) -> Array:
-    """Weigh each example by Lin and Wang's membership, 1 - distance**2 / (radius**2 + delta).
-
-    The sum of an example's squared distances from the others is that from their mean, times their
-    number, plus a constant. So no mean is needed to begin with.
-    """
-    remoteness = np.square(examples[:, None] - examples).sum(axis=(1, 2)) >> 4
-    weights = remoteness.max() + (remoteness.max() >> 5) + 1 - remoteness
-    return np.asarray((weights @ examples + (weights.sum() >> 1)) // weights.sum())
+def _distances(rows: Array, others: Array) -> Array:
+    squares = cdist(rows, others, "sqeuclidean").astype(np.int64)
+    return np.asarray(np.minimum(squares >> DISTANCE_SHIFT, FARTHEST))
 
 
 def promoted(scores: Array, cut: float, answers: Array, n_classes: int) -> Array:

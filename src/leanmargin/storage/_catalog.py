@@ -22,7 +22,7 @@ from leanmargin._estimators.selector import MCMFeatureSelector
 from leanmargin._estimators.streams import StreamClassifier, StreamNoveltyDetector, StreamRegressor
 from leanmargin._estimators.window_features import WindowFeatures
 from leanmargin._fit.online import SLOPES, OnlineState, RunningMoments
-from leanmargin._model.adapter import LATEST, MAX_COORDINATES, MAX_COUNT, Adapter
+from leanmargin._model.adapter import KEPT_EXAMPLES, MAX_COORDINATES, Adapter, Whitening
 from leanmargin._model.bank import BANDS, MAX_ZONE, PARTS, Kind, WindowFeature
 from leanmargin._model.baseline import FULL_COUNT, KEPT, RANK_UNIT, Baseline
 from leanmargin._model.curved_projection import CurvedProjection
@@ -175,15 +175,24 @@ def _is_within(values: Array, most: int) -> bool:
     return values.dtype.kind == "i" and bool(((values >= 0) & (values <= most)).all())
 
 
+def _is_whitening(whitening: Whitening) -> bool:
+    width = len(whitening.columns)
+    return (
+        0 < width <= MAX_COORDINATES
+        and len(whitening.weights) == width * (width + 1) // 2
+        and 0 <= whitening.shift <= 30
+        and _is_within(whitening.columns, 2**31)
+        and _is_within(np.abs(whitening.weights), 127)
+        and _is_within(np.abs(whitening.offsets), 2**30)
+    )
+
+
 def _is_adapter(adapter: Adapter) -> bool:
     return (
-        0 < len(adapter.columns) <= MAX_COORDINATES
-        and adapter.latest.shape[1] == LATEST
+        adapter.examples.shape[1:] == (KEPT_EXAMPLES, len(adapter.whitening.columns))
         and (adapter.room or 0) >= 0
-        and _is_within(adapter.columns, 2**31)
-        and _is_within(adapter.counts, MAX_COUNT)
-        and _is_within(adapter.means, 2**16 - 1)
-        and all(_is_within(own, 255) for own in (adapter.class_means, adapter.latest))
+        and _is_within(adapter.counts, KEPT_EXAMPLES)
+        and all(_is_within(own, 255) for own in (adapter.class_means, adapter.examples))
     )
 
 
@@ -305,12 +314,13 @@ RECORDS = {
     ),
     "adapter": RecordFormat(
         Adapter,
-        "columns origins gains class_means room counts means latest",
-        shaped(
-            _is_adapter,
-            **dict.fromkeys(["columns", "origins", "gains"], "d"),
-            **{"class_means": "kd", "counts": "s", "means": "sd", "latest": "sed"},
-        ),
+        "whitening class_means room counts examples",
+        shaped(_is_adapter, class_means="kd", counts="s", examples="sed"),
+    ),
+    "whitening": RecordFormat(
+        Whitening,
+        "columns origins gains weights shift offsets",
+        shaped(_is_whitening, columns="d", origins="d", gains="d", weights="w", offsets="d"),
     ),
     "baseline": RecordFormat(
         Baseline,

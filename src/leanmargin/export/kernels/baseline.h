@@ -23,7 +23,7 @@ LM_INLINE uint32_t lm_baseline_distance(const lm_adapter *layer, const uint32_t 
     for (size_t j = 0; j < (size_t)layer->n_in; j++) {
         unsigned gap = lm_gap(in[j], (int16_t)(memory[LM_MEAN_AT + j] >> 8));
         if (gap > 255) gap = 255;
-        distance += (uint32_t)(gap * gap) * (uint8_t)lm_at(&layer->gain, j);
+        distance += (uint32_t)(gap * gap) * (uint8_t)lm_at(&layer->weight, j);
     }
     return distance;
 }

@@ -15,15 +15,16 @@ typedef struct {
     int n_out;     /* coordinates in an embedding */
     int n_classes; /* that were trained; none for a detector */
     int n_slots;   /* the classes, with any new ones */
+    int shift;     /* of the embedding's sums */
     int size;      /* bytes after the hash */
     int step;      /* bytes for each slot; for a detector, its false alarms in 4096 */
     int is_taught; /* `start` holds the memory that the model was exported with */
     int32_t seed;
-    int32_t limit;   /* to overrule LM_UNKNOWN; for a detector, its least limit */
+    int32_t limit;   /* the distance that stands for LM_UNKNOWN; for a detector, its least limit */
     lm_table column; /* where each coordinate is in the input */
-    lm_table origin;
-    lm_table gain; /* in 1024ths; for a detector, its weights */
-    lm_table mean; /* n_classes x n_out, LM_UINT8 */
+    lm_table offset;
+    lm_table weight; /* a lower triangle, row by row; for a detector, one for each input */
+    lm_table mean;   /* n_classes x n_out, LM_UINT8 */
     lm_table start;
 } lm_adapter;
 
@@ -51,7 +52,7 @@ LM_HELPER void lm_memory_fill(uint32_t *memory, int size, const uint8_t *start)
     while (size--) bytes[size] = start ? LM_READ_8(start + size) : 0;
 }
 
-/* Goes back to the model as it was exported, but for the seal. */
+/* Goes back to the model as it was exported. That needs no seal, since unsound memory does too. */
 LM_INLINE void lm_memory_clear(const lm_adapter *layer, uint32_t *memory)
 {
     lm_memory_fill(memory, layer->size, layer->is_taught ? (const uint8_t *)layer->start.data : 0);

@@ -15,13 +15,14 @@ LM_HELPER const lm_step *lm_adapter_step(const lm_model *m)
     const int32_t size = layer->size, n = layer->n_out;
     int holds = !m->n_memory || m->n_memory >= 4 + size;
     holds &= !layer->is_taught || layer->start.constant >= size;
+    const int32_t n_weights = m->output == LM_NOVELTY ? layer->n_in : n * (n + 1) / 2;
+    holds &= layer->weight.type < LM_INT8 || layer->weight.constant >= n_weights;
     if (m->output == LM_NOVELTY) {
         holds &= m->n_memory && size >= 4 * ((int32_t)LM_MEAN_AT - 1 + layer->n_in);
-        holds &= layer->gain.type < LM_INT8 || layer->gain.constant >= layer->n_in;
     } else {
         holds &= m->output == LM_CLASS && layer->n_slots >= layer->n_classes;
         holds &= layer->n_classes == (m->n_scores == 1 ? 2 : m->n_scores);
-        holds &= layer->step > (m->n_memory ? 2 + LM_LATEST : 1) * n;
+        holds &= layer->step > LM_KEPT_EXAMPLES * n && layer->shift < 31;
         holds &= size >= (int32_t)layer->n_slots * layer->step;
         holds &= layer->mean.constant >= layer->n_classes * n;
     }
@@ -52,9 +53,7 @@ static inline int lm_n_labels(const lm_model *m)
 static inline int lm_forget(lm_model *m)
 {
     if (!lm_n_labels(m)) return LM_WRONG_CALL;
-    const lm_adapter *layer = (const lm_adapter *)lm_adapter_step(m)->layer;
-    lm_memory_clear(layer, m->memory);
-    lm_memory_seal(layer, m->memory);
+    lm_memory_clear((const lm_adapter *)lm_adapter_step(m)->layer, m->memory);
     return LM_OK;
 }
 

@@ -185,7 +185,7 @@ static const lm_rule lm_rules[] LM_FLASH = {
     LM_PART(LM_ADAPTER, LM_PLACE(n_out)),
     LM_WIDTH(n_in), LM_INT(n_out, 1, 7), LM_INTS(n_classes, step, 0, 15), LM_FLAG(is_taught),
     LM_ANYS(seed, limit),
-    LM_INDICES(column, n_out, n_in), LM_TABLE(origin, n_out), LM_TABLE(gain, n_out),
+    LM_INDICES(column, n_out, n_in), LM_TABLE(offset, n_out), LM_TABLE(weight, n_out),
     LM_BYTES(mean), LM_BYTES(start),
 #undef LM_STRUCT
 #define LM_STRUCT lm_window

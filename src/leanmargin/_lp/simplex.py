@@ -30,8 +30,8 @@ N_FREE = 2  # b and h come first among the variables, and never leave
 
 def simplex(problem: Problem, settings: Settings, start: Iterate) -> Iterate:
     """Solve a dense soft-margin problem whose columns share one scale and one alpha above zero."""
-    program = _Program(problem, settings.tolerance)
-    vertex = _Vertex(program, *program.basis_near(start))
+    kinks = _Kinks(problem, settings.tolerance)
+    vertex = _Vertex(kinks, *kinks.basis_near(start))
     work_left, steps = LEAST_WORK + WORK_PER_ROW * problem.n_rows, 0
     while work_left > 0 and not vertex.is_optimal():
         tableau = _Tableau(vertex)
@@ -39,12 +39,12 @@ def simplex(problem: Problem, settings: Settings, start: Iterate) -> Iterate:
         if not taken:
             break
         steps, work_left = steps + taken, work_left - taken * len(vertex.z)
-        vertex = _Vertex(program, *tableau.basis())
+        vertex = _Vertex(kinks, *tableau.basis())
     return vertex.iterate(steps, work_left <= 0)
 
 
-class _Program:
-    """Hinges are numbered: the M ceilings, the M margins, h's floor, and then the weights.
+class _Kinks:
+    """The hinges, numbered: the M ceilings, the M margins, h's floor, and then the weights.
 
     Attributes:
         middles, radii: The range of each multiplier, but for those of the weights.
@@ -99,40 +99,40 @@ class _Vertex:
         strengths: The size of each idle column's correlation with the multipliers.
     """
 
-    def __init__(self, program: _Program, used: Array, held: Array) -> None:
-        self.program, self.used, self.held, m = program, used, held, program.m
-        self.columns = program.columns(used)
-        factors, pivots, is_singular = lapack.dgetrf(program.on_hinges(self.columns, held))
+    def __init__(self, kinks: _Kinks, used: Array, held: Array) -> None:
+        self.kinks, self.used, self.held, m = kinks, used, held, kinks.m
+        self.columns = kinks.columns(used)
+        factors, pivots, is_singular = lapack.dgetrf(kinks.on_hinges(self.columns, held))
         if is_singular:
             raise np.linalg.LinAlgError("Rounding has made the basis singular.")
         self.inverse = lapack.dgetri(factors, pivots)[0]
-        self.z = z = program.targets[held] @ self.inverse
-        margins = (z @ self.columns) * program.signs
-        self.residuals = program.targets - np.concatenate([z[1] - margins, margins, z[1:2]])
-        self.duals = duals = program.middles + np.copysign(program.radii, self.residuals)
+        self.z = z = kinks.targets[held] @ self.inverse
+        margins = (z @ self.columns) * kinks.signs
+        self.residuals = kinks.targets - np.concatenate([z[1] - margins, margins, z[1:2]])
+        self.duals = duals = kinks.middles + np.copysign(kinks.radii, self.residuals)
         duals[held] = 0
-        slope = np.copysign(program.alpha, z)
+        slope = np.copysign(kinks.alpha, z)
         slope[0], slope[1] = 0, -duals[:m].sum() - duals[-1]
         duals[held] = self.inverse @ (slope - self.columns @ self._signed_duals())
-        self.strengths = abs(program.features @ self._signed_duals())
+        self.strengths = abs(kinks.features @ self._signed_duals())
         self.strengths[used] = -1
 
     def is_optimal(self) -> bool:
-        program = self.program
-        excess = abs(self.duals - program.middles) - program.radii
-        return bool(self.strengths.max() <= program.highest and excess.max() <= ROUNDING)
+        kinks = self.kinks
+        excess = abs(self.duals - kinks.middles) - kinks.radii
+        return bool(self.strengths.max() <= kinks.highest and excess.max() <= ROUNDING)
 
     def iterate(self, steps: int, out_of_steps: bool) -> Iterate:
         """Return the same vertex of the program without its perturbation."""
-        z, m = self.program.exact_targets[self.held] @ self.inverse, self.program.m
+        z, m = self.kinks.exact_targets[self.held] @ self.inverse, self.kinks.m
         z[np.abs(z) < ROUNDING] = 0
         weights = np.zeros(len(self.strengths))
         weights[self.used] = z[N_FREE:]
         return Iterate(weights, float(z[0]), self.duals[m:-1], self.duals[:m], steps, out_of_steps)
 
     def _signed_duals(self) -> Array:
-        m = self.program.m
-        return np.asarray(self.program.signs * (self.duals[m:-1] - self.duals[:m]))
+        m = self.kinks.m
+        return np.asarray(self.kinks.signs * (self.duals[m:-1] - self.duals[:m]))
 
 
 class _Tableau:
@@ -147,27 +147,25 @@ class _Tableau:
     """
 
     def __init__(self, vertex: _Vertex) -> None:
-        program, m, k = vertex.program, vertex.program.m, len(vertex.z)
+        kinks, m, k = vertex.kinks, vertex.kinks.m, len(vertex.z)
         n_idle = min(SHORTLIST, len(vertex.strengths) - len(vertex.used))
         idle = np.argsort(-vertex.strengths)[:n_idle]
         self.m, self.listed = m, np.concatenate([vertex.used, idle])
         n_weights = len(self.listed)
 
-        entering = program.features[idle]
-        pushes = entering.take(vertex.held % m, axis=1) * program.sides[vertex.held]
+        entering = kinks.features[idle]
+        pushes = entering.take(vertex.held % m, axis=1) * kinks.sides[vertex.held]
         moves = np.concatenate([vertex.inverse, -pushes @ vertex.inverse])
         scores = moves @ vertex.columns
         scores[k:] += entering
         self.rates = np.zeros((k + n_idle, m + 1 + n_weights))
-        np.multiply(scores, program.signs, out=self.rates[:, :m])
+        np.multiply(scores, kinks.signs, out=self.rates[:, :m])
         self.rates[:, m : m + k - 1] = moves[:, 1:]
         np.fill_diagonal(self.rates[k:, m + k - 1 :], 1)
 
-        self.middles = np.concatenate([program.middles, np.zeros(n_weights)])
-        self.radii = np.concatenate([program.radii, np.full(n_weights, program.alpha)])
-        self.limits = np.concatenate(
-            [program.radii + ROUNDING, np.full(n_weights, program.highest)]
-        )
+        self.middles = np.concatenate([kinks.middles, np.zeros(n_weights)])
+        self.radii = np.concatenate([kinks.radii, np.full(n_weights, kinks.alpha)])
+        self.limits = np.concatenate([kinks.radii + ROUNDING, np.full(n_weights, kinks.highest)])
         self.residuals = np.concatenate([vertex.residuals, -vertex.z[N_FREE:], np.zeros(n_idle)])
         self.held = np.concatenate([vertex.held, len(self.residuals) - n_idle + np.arange(n_idle)])
         self.residuals[self.held] = np.inf

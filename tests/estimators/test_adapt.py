@@ -53,6 +53,17 @@ def test_a_new_class_keeps_both_of_its_modes_however_many_examples_follow():
     assert mine.score(X, y) == classifier().score(X, y)
 
 
+def test_a_new_class_claims_less_where_rows_come_in_groups():
+    X, y = rows(150)
+    grouped = AutoMCMClassifier(3).fit(X, y, groups=np.arange(150) // 30)
+    examples, between = (rows(n, 1, [0, 0, -gap, 0], seed=n)[0] for n, gap in ((5, 60), (300, 35)))
+    shares = [
+        np.mean(adapt(model, examples, [3] * 5).predict(between) == 3)
+        for model in (grouped, classifier())
+    ]
+    assert shares[0] < shares[1] - 0.05
+
+
 def test_the_embedding_undoes_correlations_within_classes():
     X, y = rows(600)
     X += np.round(np.random.default_rng(1).normal(0, 15, (600, 1)))

@@ -64,6 +64,7 @@ def adapter_step(adapter: Adapter, needs: TensorSpec, columns: Array) -> Step:
         "n_classes": n_classes,
         "n_slots": len(slots),
         "step": slots.shape[1],
+        "new_weight": adapter.new_weight,
         "shift": whitening.shift,
         "limit": adapter.reach,
         "column": integers(columns),

@@ -16,7 +16,6 @@ UNKNOWN = -2
 # What multiplies a distance before the least wins.
 TAUGHT_WEIGHT = 7  # a trained class's examples, or the training mean of one that has examples
 FAVOURED_WEIGHT = 5  # the examples of the class that the model answered
-NEW_WEIGHT = 3  # the examples of a new class, which the model can never answer
 UNTAUGHT_WEIGHT = 2  # the training mean of a class without examples, or others would swallow it
 
 
@@ -59,6 +58,7 @@ class Adapter:
 
     Attributes:
         class_means: K x d embeddings of the training rows' means.
+        new_weight: Of the examples of a new class, which the model can never answer.
         room: How many new classes the C can learn. None if it is not to learn at all.
         counts: Of kept examples, for none of the classes or for all, with any new ones last.
         examples: Classes x 5 x d embeddings.
@@ -66,14 +66,17 @@ class Adapter:
 
     whitening: Whitening
     class_means: Array
+    new_weight: int
     room: int | None
     counts: Array
     examples: Array
 
     @classmethod
-    def untaught(cls, whitening: Whitening, class_means: Array, room: int | None) -> "Adapter":
+    def untaught(
+        cls, whitening: Whitening, class_means: Array, new_weight: int, room: int | None
+    ) -> "Adapter":
         examples = np.zeros((0, KEPT_EXAMPLES, class_means.shape[1]), np.int64)
-        return cls(whitening, class_means, room, np.zeros(0, np.int64), examples)
+        return cls(whitening, class_means, new_weight, room, np.zeros(0, np.int64), examples)
 
     @property
     def is_taught(self) -> bool:
@@ -131,7 +134,7 @@ class Adapter:
         for label in np.flatnonzero(self.counts):
             distances = np.sort(_distances(embeddings, self.examples[label, : self.counts[label]]))
             second = np.column_stack([distances[:, 1:], own]).min(axis=1)
-            weight = TAUGHT_WEIGHT if label < len(self.class_means) else NEW_WEIGHT
+            weight = TAUGHT_WEIGHT if label < len(self.class_means) else self.new_weight
             costs = distances[:, 0] + (second >> 2)
             costs *= np.where(first == label, FAVOURED_WEIGHT, weight)
             answers[costs < least], least = label, np.minimum(costs, least)

@@ -22,7 +22,13 @@ from leanmargin._estimators.selector import MCMFeatureSelector
 from leanmargin._estimators.streams import StreamClassifier, StreamNoveltyDetector, StreamRegressor
 from leanmargin._estimators.window_features import WindowFeatures
 from leanmargin._fit.online import SLOPES, OnlineState, RunningMoments
-from leanmargin._model.adapter import KEPT_EXAMPLES, MAX_COORDINATES, Adapter, Whitening
+from leanmargin._model.adapter import (
+    KEPT_EXAMPLES,
+    MAX_COORDINATES,
+    TAUGHT_WEIGHT,
+    Adapter,
+    Whitening,
+)
 from leanmargin._model.bank import BANDS, MAX_ZONE, PARTS, Kind, WindowFeature
 from leanmargin._model.baseline import FULL_COUNT, KEPT, RANK_UNIT, Baseline
 from leanmargin._model.curved_projection import CurvedProjection
@@ -190,6 +196,7 @@ def _is_whitening(whitening: Whitening) -> bool:
 def _is_adapter(adapter: Adapter) -> bool:
     return (
         adapter.examples.shape[1:] == (KEPT_EXAMPLES, len(adapter.whitening.columns))
+        and 0 < adapter.new_weight <= TAUGHT_WEIGHT
         and (adapter.room or 0) >= 0
         and _is_within(adapter.counts, KEPT_EXAMPLES)
         and all(_is_within(own, 255) for own in (adapter.class_means, adapter.examples))
@@ -314,7 +321,7 @@ RECORDS = {
     ),
     "adapter": RecordFormat(
         Adapter,
-        "whitening class_means room counts examples",
+        "whitening class_means new_weight room counts examples",
         shaped(_is_adapter, class_means="kd", counts="s", examples="sed"),
     ),
     "whitening": RecordFormat(

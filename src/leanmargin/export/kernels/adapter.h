@@ -13,7 +13,6 @@
 enum {
     LM_TAUGHT_WEIGHT = 7,   /* a trained class's examples, or its training mean if it has some */
     LM_FAVOURED_WEIGHT = 5, /* the examples of the class that was answered */
-    LM_NEW_WEIGHT = 3,      /* the examples of a new class */
     LM_UNTAUGHT_WEIGHT = 2  /* the training mean of a class without examples */
 };
 
@@ -80,7 +79,8 @@ LM_INLINE int lm_adapter_decide(const lm_adapter *layer, const uint32_t *memory,
             }
             if (distance < second) second = distance;
         }
-        uint_fast8_t weight = c < layer->n_classes ? LM_TAUGHT_WEIGHT : LM_NEW_WEIGHT;
+        uint_fast8_t weight = LM_TAUGHT_WEIGHT;
+        if (c >= layer->n_classes) weight = (uint_fast8_t)layer->new_weight;
         if (c == first) weight = LM_FAVOURED_WEIGHT;
         const unsigned cost = (nearest + (second >> 2)) * weight;
         if (cost < least) {

@@ -12,13 +12,14 @@
 
 typedef struct {
     int n_in;
-    int n_out;     /* coordinates in an embedding */
-    int n_classes; /* that were trained; none for a detector */
-    int n_slots;   /* the classes, with any new ones */
-    int shift;     /* of the embedding's sums */
-    int size;      /* bytes after the hash */
-    int step;      /* bytes for each slot; for a detector, its false alarms in 4096 */
-    int is_taught; /* `start` holds the memory that the model was exported with */
+    int n_out;      /* coordinates in an embedding */
+    int n_classes;  /* that were trained; none for a detector */
+    int n_slots;    /* the classes, with any new ones */
+    int new_weight; /* on the distance from a new class's examples */
+    int shift;      /* of the embedding's sums */
+    int size;       /* bytes after the hash */
+    int step;       /* bytes for each slot; for a detector, its false alarms in 4096 */
+    int is_taught;  /* `start` holds the memory that the model was exported with */
     int32_t seed;
     int32_t limit;   /* the distance that stands for LM_UNKNOWN; for a detector, its least limit */
     lm_table column; /* where each coordinate is in the input */

@@ -70,37 +70,49 @@ LM_INLINE int32_t lm_filter_sum(const uint8_t *weights, const uint8_t *in, int i
 }
 
 #ifdef LM_PAIRED
-/* Returns the same for 8 * n adjacent inputs, each paired with the fourth after it. Their weights
+LM_INLINE uint32_t lm_odd_bytes(uint32_t four)
+{
+    __asm__("uxtb16 %0, %0, ror #8" : "+r"(four));
+    return four;
+}
+
+/* Returns such a sum for 8 * n adjacent inputs, each paired with the fourth after it. Their weights
  * lie 16 bits apart, so one shift takes both to the tops of their halves, which is 4096 times. */
 LM_HELPER int32_t lm_sum_by_eights(const uint8_t *weights, const uint8_t *in, int is_16, int n)
 {
     const uint8_t *const end = weights + 4 * n;
     int64_t sum = 0;
-    uint32_t low, high;
+    uint32_t eight, low, high, two;
 #define LM_PAIR_UP(a, b)                                                                           \
     __asm__("pkhbt %0, %2, %3, lsl #16\n\tpkhtb %1, %3, %2, asr #16"                               \
             : "=&r"(low), "=r"(high)                                                               \
             : "r"(lm_load_32(in + (a))), "r"(lm_load_32(in + (b))))
 #define LM_ADD_TWO(inputs, shift)                                                                  \
-    __asm__("smlald %Q0, %R0, %1, %2" : "+r"(sum) : "r"(inputs), "r"(eight << (shift)&0xF000F000u))
-    while (is_16 && weights != end) {
-        const uint32_t eight = lm_load_32(weights);
-        LM_PAIR_UP(0, 8);
-        LM_ADD_TWO(low, 12);
-        LM_ADD_TWO(high, 8);
-        LM_PAIR_UP(4, 12);
-        LM_ADD_TWO(low, 4);
-        LM_ADD_TWO(high, 0);
-        weights += 4;
-        in += 16;
-    }
-    for (; weights != end; weights += 4, in += 8) {
-        const uint32_t eight = lm_load_32(weights);
-        LM_PAIR_UP(0, 4);
-        LM_ADD_TWO(low & 0xFF00FFu, 12);
-        LM_ADD_TWO(low >> 8 & 0xFF00FFu, 8);
-        LM_ADD_TWO(high & 0xFF00FFu, 4);
-        LM_ADD_TWO(high >> 8 & 0xFF00FFu, 0);
+    __asm__("and %1, %3, %4, lsl #" #shift "\n\tsmlald %Q0, %R0, %1, %2"                           \
+            : "+r"(sum), "=&r"(two)                                                                \
+            : "r"(inputs), "r"(0xF000F000u), "r"(eight))
+    if (!n) return 0;
+    if (is_16) {
+        do {
+            eight = lm_load_32(weights);
+            LM_PAIR_UP(0, 8);
+            LM_ADD_TWO(low, 12);
+            LM_ADD_TWO(high, 8);
+            LM_PAIR_UP(4, 12);
+            LM_ADD_TWO(low, 4);
+            LM_ADD_TWO(high, 0);
+            in += 16;
+        } while ((weights += 4) != end);
+    } else {
+        do {
+            eight = lm_load_32(weights);
+            LM_PAIR_UP(0, 4);
+            LM_ADD_TWO(low & 0xFF00FFu, 12);
+            LM_ADD_TWO(lm_odd_bytes(low), 8);
+            LM_ADD_TWO(high & 0xFF00FFu, 4);
+            LM_ADD_TWO(lm_odd_bytes(high), 0);
+            in += 8;
+        } while ((weights += 4) != end);
     }
 #undef LM_PAIR_UP
 #undef LM_ADD_TWO

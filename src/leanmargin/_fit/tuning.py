@@ -170,9 +170,10 @@ class Tuning:
     augmented_cost: float = 2.0  # against the weight decay, a varied window counts as two rows
     filter_noise_floor: float = 1e-3  # varying a window can make it another class's
     label_smoothing: float = 0.1  # gained about a point on sound, and less on movements
-    full_run_rows: int = 2500  # with fewer windows, the last run is shorter in proportion
+    steps_a_window: float = 0.6  # of the last run
+    steps_a_clip: float = 2.3  # words go on gaining far longer than movements
     sample_steps: tuple[int, int] = (500, 1500)  # of that run, at least and at most
-    band_steps: tuple[int, int] = (1200, 6000)  # words go on gaining far longer than movements
+    band_steps: tuple[int, int] = (1200, 9000)
     filter_trial_steps: tuple[int, int] = (150, 500)  # a trial takes a fifth of those, within these
     unrounded_filter_share: float = 0.3  # of the last run, which goes on from its trial
     near_loss: float = 1.15  # times the best: the neighbours of such a trial are worth a run

@@ -75,8 +75,9 @@ class FilterSpace(Space):
         self.sample, self.levels = context.sample, levels[context.sample.task.positions]
         self.axes = sensor_axes(config.windows.channels, len(window.channels))
         self.is_forced = config.windows.features == "filters"
-        least, most = TUNING.band_steps if config.spectrogram else TUNING.sample_steps
-        self.last_steps = int(np.clip(most * len(self.levels) / TUNING.full_run_rows, least, most))
+        each = TUNING.steps_a_clip if config.spectrogram else TUNING.steps_a_window
+        limits = TUNING.band_steps if config.spectrogram else TUNING.sample_steps
+        self.last_steps = int(np.clip(each * len(self.levels), *limits))
         steps = int(np.clip(self.last_steps / 5, *TUNING.filter_trial_steps))
         has_moments = not (self.is_forced or config.spectrogram)
         start = replace(self.usual_head(), steps=steps)

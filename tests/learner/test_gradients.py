@@ -20,7 +20,7 @@ from leanmargin._learner.network import Examples, FakeQuantiser, Layer, Network
 from leanmargin._learner.prototypes import Prototypes
 from leanmargin._learner.ramps import Ramps
 from leanmargin._learner.sparse_projection import SMOOTHING, SparseProjection
-from leanmargin._learner.step import Adam, gradients, step
+from leanmargin._learner.step import Adam, loss_gradients, penalty_gradients, step
 from leanmargin._model.bank import Kind, WindowFeature
 from leanmargin._model.filters import FilterShape
 from leanmargin._model.kernels import Laplacian
@@ -183,11 +183,12 @@ def test_a_steps_gradient_is_that_of_the_loss_and_the_penalties(name):
         in_doubles(learner.parameters),
         learner.examples,
     )
-    for key, gradient in gradients(
+    penalties = penalty_gradients(network, parameters)
+    for key, gradient in loss_gradients(
         network, parameters, examples, [None] * len(network.parts)
     ).items():
         assert_is_gradient(
-            gradient,
+            gradient + penalties.get(key, 0),
             lambda at, key=key: objective(network, parameters | {key: at}, examples),
             parameters[key],
         )
@@ -214,7 +215,7 @@ def test_a_step_changes_nothing_that_it_is_given(name):
     network, parameters, examples = learner.network, learner.parameters, learner.examples
     adam = Adam.start(parameters, {"vectors" if "rows" not in name else "weights": np.array(0.1)})
     noises = [part.draw_noise(np.random.default_rng(0), 90) for part in network.parts]
-    for values in (*parameters.values(), examples.X, examples.costs, adam.mean, adam.square):
+    for values in (*parameters.values(), examples.X, examples.costs, adam.total):
         values.flags.writeable = False
     first, second = (step(network, parameters, adam, examples, noises, 1.0)[0] for _ in range(2))
     assert all(np.array_equal(first[key], second[key]) for key in parameters)
@@ -226,9 +227,11 @@ def test_gradients_pass_straight_through_a_grid():
     network = replace(learner.network, grids={"vectors": FakeQuantiser(-2.0, 0.5, 8)})
     rounded, noises = network.rounded(learner.parameters), [None] * 3
     assert set(np.unique(rounded["vectors"])) <= set(np.arange(-2, 2, 0.5))
-    through = gradients(network, learner.parameters, learner.examples, noises)
-    at_rounded = gradients(learner.network, rounded, learner.examples, noises)
-    np.testing.assert_array_equal(through["vectors"], at_rounded["vectors"])
+    adam = Adam.start(rounded, {"vectors": np.array(0.1)})
+    through = step(network, learner.parameters, adam, learner.examples, noises, 1.0)[1]
+    at_rounded = step(learner.network, rounded, adam, learner.examples, noises, 1.0)[1]
+    assert through.total.any()
+    np.testing.assert_array_equal(through.total, at_rounded.total)
 
 
 def test_hubers_gradient_is_bounded_by_the_noise():

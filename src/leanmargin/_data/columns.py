@@ -171,7 +171,9 @@ def infer_kind(column: pd.Series) -> Kind:
     distinct = {cells.tidy(cell) for cell in column.unique()} - cells.MISSING
     if cells.are_codes(distinct):
         return "category"
-    kinds: tuple[Literal["number", "date"], ...] = ("number", "date")
+    kinds: list[Literal["number", "date"]] = ["number"]
+    if any(map(cells.ISO_DATE.fullmatch, distinct)):
+        kinds.append("date")
     for kind in kinds:
         values = cells.as_numbers(column) if kind == "number" else cells.as_days(column)
         unreadable = np.isinf(values)

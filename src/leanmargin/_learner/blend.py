@@ -54,7 +54,7 @@ class Blend(HeadLayer):
         shares = parameters["vectors"] @ z
         shares += parameters["biases"]
         shares -= shares.max(axis=1, keepdims=True)
-        np.exp(np.maximum(shares, LEAST_LOGIT, out=shares), out=shares)
+        np.exp(shares.clip(LEAST_LOGIT, np.float32(0), out=shares), out=shares)
         shares /= shares.sum(axis=1, keepdims=True)
         blended = parameters["values"] @ shares
         return blended + skip, (z, shares, blended)

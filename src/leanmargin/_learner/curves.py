@@ -79,27 +79,29 @@ class PiecewiseLinear(Layer):
         self, parameters: Parameters, x: Array, noise: Array | None
     ) -> tuple[Array, tuple[Array, Array]]:
         values, covers_all = parameters["knot_values"], len(self.columns) == x.shape[1]
-        places = x if covers_all else x[:, self.columns]
+        places = np.ascontiguousarray(x.T) if covers_all else x.T[self.columns]
         whole = np.floor(places)
-        lower, shares = whole.astype(np.intp) + self.offsets, places - whole
-        curved = np.diff(values).take(lower, axis=1)
+        lower, shares = whole.astype(np.intp), places - whole
+        lower += self.offsets[:, None]
+        # Wrapping spares the check of every index.
+        curved = (values[:, 1:] - values[:, :-1]).take(lower, axis=1, mode="wrap")
         curved *= shares
-        curved += values.take(lower, axis=1)
+        curved += values.take(lower, axis=1, mode="wrap")
         if covers_all:
-            return curved, (lower, shares)
-        output = np.repeat(x[None], len(values), axis=0).astype(values.dtype, copy=False)
-        output[:, :, self.columns] = curved
-        return output, (lower, shares)
+            return curved.mT, (lower, shares)
+        output = np.empty((len(values), *x.T.shape), values.dtype)
+        output[:], output[:, self.columns] = x.T, curved
+        return output.mT, (lower, shares)
 
     def backward(
         self, parameters: Parameters, cache: tuple[Array, Array], grad_output: Array, to_input: bool
     ) -> tuple[Parameters, None]:
-        values, (lower, shares) = parameters["knot_values"], cache
-        if len(self.columns) < grad_output.shape[2]:
-            grad_output = grad_output.take(self.columns, axis=2)
+        values, (lower, shares), by_feature = parameters["knot_values"], cache, grad_output.mT
+        if len(self.columns) < by_feature.shape[1]:
+            by_feature = by_feature.take(self.columns, axis=1)
         knots = (lower + values.shape[1] * np.arange(len(values))[:, None, None]).ravel()
-        gradient = np.bincount(knots, grad_output.ravel(), values.size)
-        upper_part = np.bincount(knots, (grad_output * shares).ravel(), values.size)
+        gradient = np.bincount(knots, by_feature.ravel(), values.size)
+        upper_part = np.bincount(knots, (by_feature * shares).ravel(), values.size)
         gradient -= upper_part
         gradient[1:] += upper_part[:-1]
         return {"knot_values": gradient.reshape(values.shape)}, None

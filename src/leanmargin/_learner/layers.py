@@ -29,11 +29,11 @@ class GaussianNoise(Layer):
         """Drawing afresh would cost more than the rest of a step, so windows of a pool serve."""
         size = n_rows * self.n_features
         pool = _noise_pool(max(LEAST_NOISE_POOL, 2 << size.bit_length()))
-        start = rng.integers(len(pool) - size)
-        return np.float32(self.deviation) * pool[start : start + size].reshape(n_rows, -1)
+        start = int(rng.random() * (len(pool) - size))
+        return np.asarray(float(self.deviation) * pool[start : start + size].reshape(-1, n_rows).T)
 
     def forward(self, parameters: Parameters, x: Array, noise: Array | None) -> tuple[Array, None]:
-        return (x if noise is None else x + noise), None
+        return (x if noise is None else np.add(x.mT, noise.T, order="C").mT), None
 
     def backward(
         self, parameters: Parameters, cache: None, grad_output: Array, to_input: bool
@@ -94,12 +94,12 @@ class Widths(LinearLayer):
         return {"matrix": WIDTH_RATE * self._typical_step(parameters)}
 
     def forward(self, parameters: Parameters, x: Array, noise: Array | None) -> tuple[Array, Array]:
-        return x * parameters["matrix"].mT, x
+        return np.multiply(x.mT, parameters["matrix"], order="C").mT, x
 
     def backward(
         self, parameters: Parameters, cache: Array, grad_output: Array, to_input: bool
     ) -> tuple[Parameters, Array | None]:
-        grad_matrix = np.einsum("...rd,...rd->...d", grad_output, cache)[:, :, None]
+        grad_matrix = np.vecdot(grad_output.mT, cache.mT)[:, :, None]
         return {"matrix": grad_matrix}, grad_output * parameters["matrix"].mT if to_input else None
 
     def freeze(self, parameters: Parameters, following: list[Stage]) -> list[Stage]:
@@ -124,12 +124,12 @@ class Projection(LinearLayer):
         return {"matrix": PROJECTION_RATE * self._typical_step(parameters)}
 
     def forward(self, parameters: Parameters, x: Array, noise: Array | None) -> tuple[Array, Array]:
-        return x @ parameters["matrix"].mT, x
+        return (parameters["matrix"] @ x.mT).mT, x
 
     def backward(
         self, parameters: Parameters, cache: Array, grad_output: Array, to_input: bool
     ) -> tuple[Parameters, Array | None]:
-        grad_input = grad_output @ parameters["matrix"] if to_input else None
+        grad_input = (parameters["matrix"].mT @ grad_output.mT).mT if to_input else None
         return {"matrix": grad_output.mT @ cache}, grad_input
 
     def freeze(self, parameters: Parameters, following: list[Stage]) -> list[Stage]:

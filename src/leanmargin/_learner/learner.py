@@ -85,9 +85,9 @@ class Learner:
         If the steps would pass the deadline, which is by `time.monotonic`, the schedule follows
         the clock instead. `after_step` may change the parameters, given the share that is done.
         """
-        network, parameters = self.network, self.parameters
+        network, parameters, parts = self.network, self.parameters, self.network.parts
         rates: Parameters = {}
-        for depth, part in enumerate(network.parts):
+        for depth, part in enumerate(parts):
             rates |= part.rates(parameters, self.inputs(slice(SCALING_ROWS), depth))
         adam, started = Adam.start(parameters, rates), time.monotonic()
         for count, batch in enumerate(self._batches(n_steps, rng)):
@@ -96,7 +96,7 @@ class Learner:
                 break
             done = max(count / n_steps, (now - started) / (deadline - started))
             schedule = min(1, (count + 1) / WARM_UP_STEPS, 2 * (1 - done))
-            noises = [part.draw_noise(rng, batch.costs.shape[1]) for part in network.parts]
+            noises = [part.draw_noise(rng, batch.costs.shape[1]) for part in parts]
             parameters, adam = step(
                 network, parameters, adam, batch, noises, rate_factor * schedule
             )
@@ -121,9 +121,10 @@ class Learner:
         for _ in range(min(EPOCHS, 1 + n_steps * size // epoch_rows)):
             marks = (np.arange(epoch_rows) + rng.random()) / epoch_rows
             epochs.append(rng.permutation(np.searchsorted(bounds, marks)))
-        drawn = np.concatenate(epochs)
-        costs = (examples.costs[:, drawn] / (size * probabilities[drawn])).astype(np.float32)
-        for start in np.arange(n_steps) * (size + 1) % (len(drawn) - size + 1):
-            rows = drawn[start : start + size]
-            targets = examples.targets[..., rows]
-            yield Examples(examples.rows(rows), targets, costs[:, start : start + size])
+        drawn = np.concatenate(epochs)[: n_steps * (size + 1)]
+        costs = examples.costs.take(drawn, axis=1) / (size * probabilities[drawn]).astype(np.float32)
+        targets = examples.targets.take(drawn, axis=-1)
+        for count in range(n_steps):
+            start = count * (size + 1) % (len(drawn) - size + 1)
+            some = slice(start, start + size)
+            yield Examples(examples.rows(drawn[some]), targets[..., some], costs[:, some])

@@ -22,10 +22,8 @@ class CrossEntropy:
     floor: float
 
     def gradient(self, output: Array, targets: Array) -> Array:
-        own = slice(None), targets, np.arange(len(targets))
-        gradient = np.zeros_like(output)
-        gradient[own] = -1 / (output[own] + self.floor)
-        return gradient
+        is_own = np.arange(output.shape[1])[:, None] == targets
+        return np.asarray(is_own / (-self.floor - output))
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class SmoothHinge:
         gradient: Array = targets * output
         gradient *= 0.5 / ROUNDING
         gradient -= 0.5 + 0.5 / ROUNDING
-        gradient.clip(-1, 0, out=gradient)
+        gradient.clip(-1.0, 0.0, out=gradient)
         gradient *= targets
         if self.emphasis is not None:
             gradient *= np.where(targets > 0, self.emphasis[:, 1:], self.emphasis[:, :1])

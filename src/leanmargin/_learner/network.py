@@ -2,7 +2,8 @@
 
 F fold models train side by side, so every parameter is a float32 array whose first axis is the
 fold. A layer's input and output are F x rows x features, or rows x features while all folds share
-them. A head's output is F x scores x rows, which puts the long axis where NumPy is fast.
+them. A head's output is F x scores x rows, which puts the long axis where NumPy is fast. For the
+same reason, layers return transposed views of arrays whose rows are adjacent in memory.
 """
 
 from abc import ABC, abstractmethod
@@ -36,6 +37,8 @@ class Examples:
     costs: Array
 
     def rows(self, positions: Array | slice) -> Matrix:
+        if isinstance(self.X, np.ndarray) and not isinstance(positions, slice):
+            return self.X.take(positions, axis=-2)  # three times as fast as an index
         return self.X[:, positions] if self.X.ndim == 3 else self.X[positions]
 
 

@@ -19,7 +19,7 @@ ABSENT = -1e4  # the bias of a slot without a vector
 BALANCING_POWER = 0.5
 """Batches draw a class by this power of its share, so that a rare one is in every batch."""
 
-MOST_DROPOUT, DROPPED_LOGIT = 0.25, -7.0
+MOST_DROPOUT, DROPPED_LOGIT = 0.25, np.float32(-7)
 """The share of vectors that dropout hides at a noise of one, and what it adds to their logits.
 No vector can then answer for a few rows alone, which gains half a point where classes overlap."""
 
@@ -88,46 +88,45 @@ class Prototypes(HeadLayer):
         return {name: np.array(rate) for name, rate in rates.items()}
 
     def draw_noise(self, rng: np.random.Generator, n_rows: int) -> Array | None:
-        return rng.random(self.is_present.size) < self.dropout if self.dropout else None
+        if not self.dropout:
+            return None
+        return np.asarray(DROPPED_LOGIT * (rng.random((self.is_present.size, 1)) < self.dropout))
 
     def forward(
         self, parameters: Parameters, x: Array, noise: Array | None
     ) -> tuple[Array, tuple[Array, ...]]:
-        vectors = parameters["vectors"]
-        slopes = 2 * np.exp(parameters["log_scale"]) * vectors
-        offsets = parameters["biases"] - np.vecdot(slopes, vectors)[:, :, None] / 2
+        vectors, scale = parameters["vectors"], np.exp(parameters["log_scale"])
+        slopes = scale * vectors
+        offsets = parameters["biases"] - np.vecdot(slopes, vectors)[:, :, None]
         if noise is not None:
-            offsets[:, noise] += DROPPED_LOGIT
-        # With a column of ones, one product also adds the offsets.
-        z = np.empty((*x.shape[:2], x.shape[2] + 1), x.dtype)
-        z[:, :, :-1], z[:, :, -1] = x, 1
-        logits = np.concatenate([slopes, offsets], axis=2) @ z.mT
+            offsets += noise
+        # With a row of ones, one product also adds the offsets.
+        z = np.empty((len(x), x.shape[2] + 1, x.shape[1]), x.dtype)
+        z[:, :-1], z[:, -1] = x.mT, 1
+        slopes += slopes
+        logits = np.concatenate([slopes, offsets], axis=2) @ z
         logits -= logits.max(axis=1, keepdims=True)
         np.exp(logits.clip(LEAST_LOGIT, np.float32(0), out=logits), out=logits)
         terms = logits.reshape(len(logits), *self.is_present.shape, -1)
-        probabilities = np.ones(terms.shape[2], terms.dtype) @ terms
+        probabilities = terms.sum(axis=2)
         totals = probabilities.sum(axis=1, keepdims=True)
         probabilities /= totals
-        return probabilities, (z, slopes, terms, totals, probabilities)
+        return probabilities, (z, scale, slopes, terms, totals, probabilities)
 
     def backward(
         self, parameters: Parameters, cache: tuple[Array, ...], grad_output: Array, to_input: bool
     ) -> tuple[Parameters, Array | None]:
-        z, slopes, terms, totals, probabilities = cache
-        grad_sums = grad_output - np.einsum("fcr,fcr->fr", grad_output, probabilities)[:, None]
+        z, scale, slopes, terms, totals, probabilities = cache
+        grad_sums = grad_output - (grad_output * probabilities).sum(axis=1, keepdims=True)
         grad_sums /= totals
         terms *= grad_sums[:, :, None]
-        grad_logits = terms.reshape(len(terms), -1, z.shape[1])
-        products = grad_logits @ z
+        grad_logits = terms.reshape(len(terms), -1, z.shape[2])
+        products = grad_logits @ z.mT
         grad_slopes, grad_biases = products[:, :, :-1], products[:, :, -1:]
-        vectors, scale = parameters["vectors"], np.exp(parameters["log_scale"])
-        grad_scale = np.vecdot(grad_slopes - grad_biases * vectors / 2, slopes).sum(axis=1)
-        found = {
-            "vectors": 2 * scale * grad_slopes - grad_biases * slopes,
-            "biases": grad_biases,
-            "log_scale": grad_scale[:, None, None],
-        }
-        return found, grad_logits.mT @ slopes if to_input else None
+        pulls = grad_slopes - grad_biases * parameters["vectors"]
+        doubled = ((pulls + grad_slopes) * slopes).sum(axis=(1, 2), keepdims=True)
+        found = {"vectors": 2 * scale * pulls, "biases": grad_biases, "log_scale": doubled / 2}
+        return found, (slopes.mT @ grad_logits).mT if to_input else None
 
     def penalty_gradients(self, parameters: Parameters) -> Parameters:
         vectors, matrix = parameters["vectors"], parameters["matrix"]

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from leanmargin._data.arrays import Array
+from leanmargin._data.blocks import row_blocks
 from leanmargin._fit.regression import RegressionTask
 from leanmargin._fit.sample import Sample
 from leanmargin._fit.task import MultilabelTask
@@ -62,16 +63,20 @@ class ClassLoss(HeldOutLoss):
 
     def row_losses(self, scores: Array) -> Array:
         scores = self._for_each_class(scores)
-        leads = np.ascontiguousarray((scores - scores.max(axis=1, keepdims=True)).T, np.float32)
-        own, blend = (self.targets, np.arange(len(self.targets))), min(0.5, self.minority)
-        guesses, losses = self.guessed * self.priors[self.targets], []
-        for temperature in TEMPERATURES:
-            probabilities = np.exp((temperature * leads).clip(LEAST_LOGIT, 0))
-            probabilities /= probabilities.sum(axis=0)
-            log_loss = -np.log((1 - self.guessed) * probabilities[own] + guesses)
-            brier = np.square(probabilities).sum(axis=0) - 2 * probabilities[own] + 1
-            losses.append((1 - blend) * log_loss + blend * TUNING.brier_unit * brier)
-        return np.asarray(losses[np.argmin(np.array(losses) @ self.costs)])
+        blocks = row_blocks(len(scores), len(TEMPERATURES) * scores.shape[1])
+        losses = np.hstack([self._by_temperature(scores[b], self.targets[b]) for b in blocks])
+        return np.asarray(losses[np.argmin(losses @ self.costs)], np.float64)
+
+    def _by_temperature(self, scores: Array, targets: Array) -> Array:
+        logits = np.ascontiguousarray(scores.T)
+        leads = (logits - logits.max(axis=0)).astype(np.float32)
+        probabilities = np.exp((TEMPERATURES[:, None, None] * leads).clip(LEAST_LOGIT, 0))
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+        own, blend = probabilities[:, targets, np.arange(len(targets))], min(0.5, self.minority)
+        guesses = (self.guessed * self.priors[targets]).astype(np.float32)
+        log_loss = -np.log((1 - self.guessed) * own + guesses)
+        brier = np.square(probabilities).sum(axis=1) - 2 * own + 1
+        return np.asarray((1 - blend) * log_loss + blend * TUNING.brier_unit * brier)
 
     def figure(self, scores: Array) -> tuple[float, float]:
         is_right = self._for_each_class(scores).argmax(axis=1) == self.targets

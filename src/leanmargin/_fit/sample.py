@@ -70,6 +70,8 @@ class Sample:
         independent = min(minority, TUNING.rows_of_a_group * n_groups)
         n_folds = int(np.ceil(N_FOLDS * TUNING.enough_held_out / independent))
         if len(rows) > TUNING.small_rows and independent == minority:
+            if config.is_automatic and not config.is_regression and not config.budget.is_limited:
+                n_folds = int(np.ceil(N_FOLDS * TUNING.enough_for_classes / independent))
             n_folds = min(n_folds, max(2, TUNING.features_of_all_folds // X.shape[1]))
         has_groups = n_groups < len(rows) / 2
         return cls(source, rows, inclusion, folds.first(n_folds), independent, has_groups)

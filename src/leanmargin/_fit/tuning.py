@@ -13,10 +13,12 @@ class Tuning:
     sample_values_a_second: int = 2**20  # of max_time: preparing them then takes a tenth of it
     rare_rows: int = 200  # of each class, or the whole class, stay in a sample
     enough_held_out: int = 1000  # outside the commonest class: losses then differ by 1% by chance
+    enough_for_classes: int = 500  # without a budget, since their few trials differ by more
     calibration_rows: int = 500  # held out, in classes of one size: a slope is known to a tenth
     rows_of_a_group: int = 5  # a group's rows are alike, and tell no more than this many others
     small_rows: int = 1500  # up to here a fit's time is the interpreter's, so folds are free
     features_of_all_folds: int = 160  # on more rows, further wide folds cost more than they tell
+    trial_batch_rows: int = 192  # of a brief trial: on more, the rows cost more than the calls
     threaded_rows: int = 1000  # on fewer, threads would only fight over the interpreter
 
     # Shares of max_time, by the end of which each part is over
@@ -47,31 +49,47 @@ class Tuning:
     spacing_share: float = 0.45  # on few columns
     wide_spacing_share: float = 1.4  # on many, most of whose directions are noise already
     noise_range: tuple[float, float] = (0.02, 3.0)  # beyond it, noise does nothing or drowns all
-    trial_rate: float = 2.5  # times the learning rates: short runs must be bolder
-    long_run: int = 4  # short runs' worth of steps, for the finalists
-    long_run_size: int = 256  # a larger model gets a long run only if it won the short ones
-    long_run_rows: tuple[int, int] = (600, 5000)  # between, a long run is tried; above, it helps
+    close_noise: float = (
+        0.075  # a first noise below it is mostly that constant, and may be too much
+    )
+    trial_share: float = 0.5  # of a short run, for two classes: enough to rank maps and sizes
+    trial_rate: float = (
+        3.5  # times the learning rates: trials then reach what twice the steps would
+    )
+    size_power: float = 0.2  # a trial's steps grow so with its size, or large models would lose
+    long_run: float = 3.0  # short runs' worth of steps, on all rows
+    long_run_rows: int = 600  # on fewer, a short run has learned all there is
     long_run_noise: float = 1.25  # times a short run's, or it would learn its rows by heart
     ample_rows: int = 150  # for each vector: with as many, that further noise is not needed
     many_rows: int = 20_000  # beyond this, runs grow with the rows
     prototype_price: float = 2.5e-5  # in loss: a hundred vectors must gain about 0.08 points
     run_spread: float = 0.011  # two runs' losses differ by this share, on any number of rows
-    trend_size: int = 20  # below it, gains come in jumps, and one says little of the next
-    plateau_size: int = 32  # up to here a doubling often gains nothing, though the next one would
+    first_gain: float = 0.06  # of the loss, hoped for from a doubling before any has been tried
+    kept_gain: float = 0.8  # of a doubling's gain, hoped for from the next
+    steep_gain: float = 0.12  # above it, sizes grow fourfold
+    first_doubling_share: float = 0.8  # of what two doublings gain
+    patterned_features: int = 16  # in so few, many vectors can find what a few more did not
+    like_losses: float = 2.0  # in parts' shares, between curves and a projection
 
     # Class prototypes behind a sparse projection
     prototype_decay: float = 16.0  # on many rows; tables did best within a factor of three of it
     prototype_deviation: float = 0.7  # of z at the start, so that k-means can place the vectors
-    sparse_weight_decay: float = 1.0  # in place of 12, since the group lasso does most of that
-    sparse_trial_rate: float = 1.5  # its rates are bold already
+    sparse_weight_decay: float = 2.0  # in place of 12, since the group lasso does most of that
+    sparse_trial_rate: float = 2.2  # its rates are bold already
     sparse_parts: float = 0.25  # it must earn so many parts' share: it ranks well at like losses
-    rivalled_sparse_parts: float = 4.0  # on few rows, or beside many vectors, it gained less later
+    rivalled_sparse_parts: float = (
+        4.0  # on few rows it gains by chance, and many classes cost bytes
+    )
+    class_ramps: int = 14  # for a feature; 24 ranked no better
+    rows_for_a_sure_feature: int = 60  # with fewer, a stronger decay is tried
+    rows_for_sure_curves: int = 400  # for a feature; with fewer, noise gained up to 0.02 of AUC
     logit_knot_price: float = 3e-5  # in the kernel's squared radius, that a knot must move z by
 
     # Shared centres
-    centre_counts: tuple[int, ...] = (2, 3, 4, 6, 8, 12, 16, 24, 32, 50, 100, 200, 400, 800)
-    """Small sizes are cheap to try and matter most; large ones only double."""
+    centre_counts: tuple[int, ...] = (2, 4, 8, 16, 32, 64, 128, 256, 512, 800)
+    """Sizes between these gained nothing for their time. The program then drops idle vectors."""
     growth_share: float = 0.4  # of the last run's steps, after each addition of vectors before it
+    hurried_steps: tuple[int, int] = (28, 100)  # in place of that share, on few rows and on many
     least_steps: int = 100  # of a last run: fewer leave a classifier's vectors badly placed
     least_regression_steps: int = 400  # a quantity needs them placed more exactly
     map_steps: int = 200  # enough to tell whether curves or a projection will pay
@@ -114,10 +132,10 @@ class Tuning:
     rare_share: float = 0.08  # of two classes; below it ranking matters, and cross-entropy wins
     signed_seconds: float = 1.0  # under less max_time, trying both heads leaves neither enough
     probe_size: int = 16  # a first run of centres that is as cheap as one of prototypes
-    probe_steps: int = 120
-    probe_lead: float = 4.0  # in standard errors: a whole signed search has made up this much
-    least_lead: float = 1.3  # the best of many trials is this far ahead of one by chance alone
-    glance_lead: float = 0.8  # from less, a whole search of prototypes seldom reaches that lead
+    probe_steps: int = 60
+    probe_lead: float = 2.5  # in standard errors: a whole signed search has made up this much
+    least_lead: float = 1.0  # the best of many trials is this far ahead of one by chance alone
+    glance_lead: float = 0.6  # from less, a whole search of prototypes seldom reaches that lead
 
     # Softmax centres against radial ones
     probed_columns: int = 32  # on more, radial centres did not win

@@ -8,7 +8,6 @@ from abc import abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from leanmargin._data.arrays import Array, Matrix, dense
 from leanmargin._learner.network import Examples, HeadLayer, Inputs, Parameters
@@ -229,7 +228,7 @@ class RowCentres(SharedCentres):
 
 
 def _transposed(x: Matrix) -> Matrix:
-    return x.T if sparse.issparse(x) else x.mT
+    return x.T if x.ndim == 2 else x.mT
 
 
 def _times(stack: Array, matrix: Matrix) -> Array:
@@ -247,4 +246,4 @@ def _summed_over_scores(weights: Array, other: Array) -> Array:
 
 def _exp(exponent: Array) -> Array:
     # Smaller results would turn subnormal in later products, and slow them tenfold.
-    return np.exp(exponent.clip(-30, 0, out=exponent), out=exponent)
+    return np.exp(exponent.clip(np.float32(-30), np.float32(0), out=exponent), out=exponent)

@@ -26,17 +26,19 @@ def grown(learner: Learner, size: int, rng: np.random.Generator) -> Learner:
     rows = np.union1d(rows, np.flatnonzero(is_heavy))
     sampled = residuals[:, :, rows] * np.where(is_heavy[rows], np.float32(share), np.float32(1))
 
-    z, added = learner.inputs(rows), []
-    for fold, held in enumerate(head.values(parameters, z)):
-        # Draw candidates in proportion to their errors, and never a row that is held out.
-        probabilities = np.abs(residuals[fold]).sum(axis=0) + 0.01 * examples.costs[fold]
-        draw = np.argsort(-probabilities / rng.exponential(size=n_rows))
-        wanted = max(3 * count, min(128, 16 * count, 32 + n_rows // 8))
-        candidates = _of_fold(
-            learner.inputs(draw[: min(wanted, np.count_nonzero(probabilities))]), fold
-        )
-        values = head.values_of(candidates, learner.of_fold(fold), _of_fold(z, fold))
-        added.append(dense(candidates[pick_columns(held, values, sampled[fold], count)]))
+    # Draw candidates in proportion to their errors, and never a row that is held out.
+    probabilities = np.abs(residuals).sum(axis=1) + 0.01 * examples.costs
+    wanted = max(3 * count, min(128, 16 * count, 32 + n_rows // 8))
+    wanted = min(wanted, np.count_nonzero(probabilities, axis=1).min())
+    draws = np.argsort(-probabilities / rng.exponential(size=probabilities.shape))[:, :wanted]
+    z = learner.inputs(rows)
+    candidates = [_of_fold(learner.inputs(draw), fold) for fold, draw in enumerate(draws)]
+    offered = [
+        head.values_of(own, learner.of_fold(fold), _of_fold(z, fold))
+        for fold, own in enumerate(candidates)
+    ]
+    picked = pick_columns(head.values(parameters, z), np.stack(offered), sampled, count)
+    added = [dense(own[best]) for own, best in zip(candidates, picked, strict=True)]
     parameters = head.with_vectors(parameters, np.stack(added))
     parameters["weights"] = np.pad(parameters["weights"], [(0, 0), (0, 0), (0, count)])
     if count == size:  # vectors without weight would have no gradient
@@ -64,33 +66,30 @@ def _ridge(values: Array, targets: Array, costs: Array, alpha: float, mean: Arra
 
 
 def pick_columns(held: Array, candidates: Array, residuals: Array, count: int) -> Array:
-    """Return up to `count` candidates that best explain the residuals, beyond what is held.
+    """Return for each fold the `count` candidates that best explain the residuals.
 
-    All three arrays have one row for each vector, candidate or problem, and one column for each
-    training row. This is orthogonal least squares, run on the candidates' Gram matrix.
+    All three arrays are F x (vectors, candidates or problems) x training rows. This is orthogonal
+    least squares beyond what is held, run on the candidates' Gram matrix.
     """
-    candidates = candidates.astype(np.float64)
-    held = np.vstack([np.ones((1, held.shape[1])), held])
-    gram = held @ held.T
-    gram[np.diag_indices_from(gram)] *= 1 + 1e-8
-    gram[np.diag_indices_from(gram)] += 1e-12
-    lengths = np.einsum("ij,ij->i", candidates, candidates)
-    fresh = candidates - np.linalg.solve(gram, held @ candidates.T).T @ held
-    overlaps, products = fresh @ fresh.T, fresh @ residuals.T
-    left = overlaps.diagonal().copy()
+    candidates, folds = candidates.astype(np.float64), np.arange(len(candidates))
+    held = np.concatenate([np.ones_like(candidates[:, :1]), held], axis=1)
+    gram, identity = held @ held.mT, np.eye(held.shape[1])
+    gram += identity * (1e-8 * gram + 1e-12)
     # A column that is nearly spanned already would need a large weight, which the L1 term forbids.
-    damping = 1e-3 * lengths.mean() + 1e-30
-    factors = np.zeros((count, len(candidates)))
-    chosen: list[int] = []
-    while len(chosen) < count:
-        gains = np.einsum("ij,ij->i", products, products) / (np.abs(left) + damping)
-        gains[chosen] = -1
-        best = int(np.argmax(gains))
-        if gains[best] < 0:
-            break
-        done, length = factors[: len(chosen)], np.sqrt(abs(left[best]) + 1e-6 * damping)
-        factor = factors[len(chosen)] = (overlaps[best] - done[:, best] @ done) / length
-        products = products - np.outer(factor, products[best] / length)
+    damping = 1e-3 * np.vecdot(candidates, candidates).mean(axis=1, keepdims=True) + 1e-30
+    candidates -= np.linalg.solve(gram, held @ candidates.mT).mT @ held
+    left, products = np.vecdot(candidates, candidates), residuals @ candidates.mT
+    count = min(count, candidates.shape[1])
+    factors = np.zeros((len(folds), count, candidates.shape[1]))
+    chosen = np.zeros((len(folds), count), np.intp)
+    overlaps = candidates @ candidates.mT
+    for done in range(count):
+        gains = np.square(products).sum(axis=1) / (np.abs(left) + damping)
+        gains[folds[:, None], chosen[:, :done]] = -1
+        best = chosen[:, done] = gains.argmax(axis=1)
+        length = np.sqrt(np.abs(left[folds, best, None]) + 1e-6 * damping)
+        spanned = factors[folds, :done, best][:, None] @ factors[:, :done]
+        factor = factors[:, done] = (overlaps[folds, best] - spanned[:, 0]) / length
+        products -= (products[folds, :, best] / length)[:, :, None] * factor[:, None]
         left -= factor**2
-        chosen.append(best)
-    return np.array(chosen, dtype=np.intp)
+    return chosen

@@ -30,10 +30,14 @@ class GaussianNoise(Layer):
         size = n_rows * self.n_features
         pool = _noise_pool(max(LEAST_NOISE_POOL, 2 << size.bit_length()))
         start = int(rng.random() * (len(pool) - size))
-        return np.asarray(float(self.deviation) * pool[start : start + size].reshape(-1, n_rows).T)
+        return np.asarray(float(self.deviation) * pool[start : start + size].reshape(n_rows, -1))
 
     def forward(self, parameters: Parameters, x: Array, noise: Array | None) -> tuple[Array, None]:
-        return (x if noise is None else np.add(x.mT, noise.T, order="C").mT), None
+        if noise is None:
+            return x, None
+        if x.ndim == 2:
+            return x + noise, None
+        return (x.mT + noise.reshape(-1, len(noise))).mT, None  # in x's order in memory
 
     def backward(
         self, parameters: Parameters, cache: None, grad_output: Array, to_input: bool
@@ -94,12 +98,13 @@ class Widths(LinearLayer):
         return {"matrix": WIDTH_RATE * self._typical_step(parameters)}
 
     def forward(self, parameters: Parameters, x: Array, noise: Array | None) -> tuple[Array, Array]:
-        return np.multiply(x.mT, parameters["matrix"], order="C").mT, x
+        by_feature = np.ascontiguousarray(x.mT)
+        return (by_feature * parameters["matrix"]).mT, by_feature
 
     def backward(
         self, parameters: Parameters, cache: Array, grad_output: Array, to_input: bool
     ) -> tuple[Parameters, Array | None]:
-        grad_matrix = np.vecdot(grad_output.mT, cache.mT)[:, :, None]
+        grad_matrix = np.vecdot(grad_output.mT, cache)[:, :, None]
         return {"matrix": grad_matrix}, grad_output * parameters["matrix"].mT if to_input else None
 
     def freeze(self, parameters: Parameters, following: list[Stage]) -> list[Stage]:

@@ -122,7 +122,9 @@ class Learner:
             marks = (np.arange(epoch_rows) + rng.random()) / epoch_rows
             epochs.append(rng.permutation(np.searchsorted(bounds, marks)))
         drawn = np.concatenate(epochs)[: n_steps * (size + 1)]
-        costs = examples.costs.take(drawn, axis=1) / (size * probabilities[drawn]).astype(np.float32)
+        costs = examples.costs.take(drawn, axis=1) / (size * probabilities[drawn]).astype(
+            np.float32
+        )
         targets = examples.targets.take(drawn, axis=-1)
         for count in range(n_steps):
             start = count * (size + 1) % (len(drawn) - size + 1)

@@ -113,4 +113,5 @@ def interpolate(x: Array, knots: Array, values: Array) -> Array:
     """Return `np.interp` for each column of the values."""
     places = np.interp(x, knots, np.arange(len(knots)))
     lower = np.searchsorted(knots[1:-1], x, side="right")
-    return np.asarray(values[lower] + (places - lower)[:, None] * np.diff(values, axis=0)[lower])
+    rises = np.diff(values, axis=0).take(lower, axis=0)
+    return np.asarray(values.take(lower, axis=0) + (places - lower)[:, None] * rises)

@@ -46,9 +46,9 @@ def _pick(task: Task, kernel: Kernel, count: int, rng: np.random.Generator) -> A
     which = rows[: min(CANDIDATES * count, count + 1000)]
     roots = np.sqrt(task.costs[rows] / task.costs[rows].mean())
     candidates = kernel(task.X[rows], task.X[which]).T * roots
-    return np.asarray(
-        which[pick_columns(roots[None], candidates, task.signs[:, rows] * roots, count)]
-    )
+    targets = task.signs[:, rows] * roots
+    [picked] = pick_columns(roots[None, None], candidates[None], targets[None], count)
+    return np.asarray(which[picked])
 
 
 def _ridge(task: Task, features: Matrix) -> Affine:

@@ -190,7 +190,14 @@ class BlendSpace(Space):
         if (trial := self._best_blend(search)) is None:
             return []
         best = trial.architecture
-        return search.next_decay(best, best.decay < TUNING.usual_decay * self.error(trial))
+        tried = [one.decay for one in search.trials if replace(one, decay=best.decay) == best]
+        if len(tried) >= TUNING.most_decays:
+            return []
+        decays = [best.decay / TUNING.decay_step, best.decay * TUNING.decay_step]
+        if best.decay < TUNING.usual_decay * self.error(trial):
+            decays.reverse()
+        fresh = [decay for decay in decays if not np.isclose(decay, tried, atol=0).any()]
+        return [replace(best, decay=decay) for decay in fresh[:1]]
 
     def _other_sizes(self, search: Search) -> list[Architecture]:
         if self.config.most_vectors or (trial := self._best_blend(search)) is None:

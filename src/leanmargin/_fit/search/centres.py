@@ -24,10 +24,16 @@ from leanmargin._model.scoring import KernelSum
 
 
 class CentreLearners:
-    """The RBF kernel's vectors move. Those of any other kernel stay at training rows."""
+    """The RBF kernel's vectors move. Those of any other kernel stay at training rows.
+
+    Attributes:
+        is_hurried: Whether trials are brief. An automatic classifier has other families to try,
+            and its loss tells sizes apart long before the vectors have settled.
+    """
 
     def __init__(self, context: Context) -> None:
         self.context, self.config = context, context.config
+        self.is_hurried = self.config.is_automatic and not self.config.is_regression
 
     def most(self, size: int, in_folds: bool = True) -> int:
         """Return the size, or as many as there are rows for the vectors to start at."""
@@ -57,7 +63,8 @@ class CentreLearners:
         else:
             assert kernel is not None
             head = RowCentres(self._alpha, kernel, self._exact_rows())
-        network = Network(layers, head, self._loss)
+        batch_rows = TUNING.trial_batch_rows if self.is_hurried and len(costs) > 1 else None
+        network = Network(layers, head, self._loss, batch_rows=batch_rows)
         examples = Examples(coordinates.X, self._targets, costs.astype(np.float32))
         if parameters is None:
             return Learner.started(network, examples)

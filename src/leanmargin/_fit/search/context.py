@@ -158,7 +158,10 @@ class Context:
         if self.is_rotated or not self.n_measured:
             return 0
         most = min(TUNING.most_ramps, TUNING.automatic_sample_values // len(self.sample.rows))
-        count = min(TUNING.ramp_range[1], most // self.n_measured)
+        count = min(
+            TUNING.ramp_range[1] if self.config.is_regression else TUNING.class_ramps,
+            most // self.n_measured,
+        )
         return count if count >= TUNING.ramp_range[0] else 0
 
     def input_maps(self, start: Architecture, usual_dimension: int) -> list[Architecture]:

@@ -173,17 +173,6 @@ class Search:
                 current = trial
         return current
 
-    def next_decay(self, best: Architecture, is_stronger_first: bool) -> list[Architecture]:
-        """Return the architecture with a neighbouring decay that has not been tried, if any."""
-        tried = [one.decay for one in self.trials if replace(one, decay=best.decay) == best]
-        if len(tried) >= TUNING.most_decays:
-            return []
-        decays = [best.decay / TUNING.decay_step, best.decay * TUNING.decay_step]
-        if is_stronger_first:
-            decays.reverse()
-        fresh = [decay for decay in decays if not np.isclose(decay, tried, atol=0).any()]
-        return [replace(best, decay=decay) for decay in fresh[:1]]
-
     def refit_best(self) -> Fitted:
         return self.space.refit(self.best if self.trials else None, self)
 

@@ -103,9 +103,8 @@ def _prototypes_or_centres(context: Context, clock: Clock) -> Search:
         return prototypes.run()
     centres.run()
     if context.n_rows <= TUNING.small_rows:
-        # Try only a projection and only curves: the two things that those centres lack.
-        starts = prototypes.space.starts()
-        prototypes.attempt([one for one in starts if one.n_parts == 1] or starts)
+        # The last start has a projection and curves: the two things that those centres lack.
+        prototypes.attempt(prototypes.space.starts()[-1:])
         if _lead(context, prototypes.best, centres.best) < TUNING.glance_lead:
             return centres
     least_lead = TUNING.least_lead * min(1, TUNING.small_rows / context.n_rows)

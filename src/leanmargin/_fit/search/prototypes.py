@@ -1,4 +1,4 @@
-"""The space of class prototypes: an input map at a middling size, then the size and the noise."""
+"""The space of class prototypes: input maps at a middling size, then the size of the best."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -91,13 +91,14 @@ class PrototypeSpace(OwnedSpace):
         self.sizes = [size for size in doublings if size <= max(most, 2 * self.n_classes)]
         if self.config.most_vectors:
             self.sizes = [self.config.most_vectors]
-        self.least_size = 0
         middling = np.clip(self.n_rows**0.5 / 3, 2 * self.n_classes, max(16, 6 * self.n_classes))
         self.first_size = min(self.sizes, key=lambda size: abs(np.log(size / middling)))
         self.first_decay = TUNING.prototype_decay * min(1, self.n_rows / TUNING.many_rows) ** 0.5
         self.sparse_parts = TUNING.sparse_parts
-        if self.n_rows <= TUNING.small_rows:
+        if self.n_rows <= TUNING.small_rows or self.n_classes > 2:
             self.sparse_parts = TUNING.rivalled_sparse_parts
+        share = TUNING.trial_share * (self.n_classes / 2) ** 0.25  # more classes settle later
+        self.trial_steps = int(min(1, share) * self.steps)
 
     @cached_property
     def first_noise(self) -> float:
@@ -113,13 +114,15 @@ class PrototypeSpace(OwnedSpace):
 
     def starts(self) -> list[Architecture]:
         noise = self.first_noise if self.config.noise is None else self.config.noise
-        start = Architecture(self.first_size, noise=noise, steps=self.steps)
+        start = Architecture(self.first_size, noise=noise, steps=self.trial_steps)
         dimension = int(np.clip(3 * self.n_classes, 8, 32))
         sparse_starts = self._sparse_starts(replace(start, dimension=dimension))
         if sparse_starts and self.config.curves and self.config.projection:
             return sparse_starts
         maps = self.context.input_maps(start, dimension)
-        return [one for one in maps if one.n_parts < 2 or not sparse_starts] + sparse_starts
+        # Plain widths wait for `_simpler`, and the sparse projection stands for both parts at once.
+        single = [one for one in maps if one.n_parts == 1]
+        return (single or maps) + sparse_starts
 
     def _sparse_starts(self, start: Architecture) -> list[Architecture]:
         """A sparse projection gives curves in every dimension, or finds a few of many features."""
@@ -138,25 +141,20 @@ class PrototypeSpace(OwnedSpace):
         return [replace(start, dimension=dimension, curves=curves, noise=noise, decay=decay)]
 
     def moves(self) -> list[Move]:
-        moves = [
-            Move(self._other_decays),
-            Move(self._other_sizes, repeats=False),
-            Move(self._other_dimensions, repeats=False),
-            Move(self._other_sizes),
-            Move(self._dense_rival, repeats=False),
-            Move(self._other_sizes),
-            Move(self._follow_trend),
-            Move(self._other_noises),
+        return [
+            Move(self._smaller, repeats=False),
+            Move(self._larger),
+            Move(self._between, repeats=False),
+            Move(self._simpler, repeats=False),
+            Move(self._stronger_decay),
+            Move(self._less_noise),
         ]
-        if TUNING.long_run_rows[0] <= self.n_rows <= TUNING.long_run_rows[1]:
-            moves += [Move(self._long_runs, repeats=False), Move(self._larger_long_run)]
-        return moves
 
     def rank(self, trial: Trial) -> float:
+        return self._rank_of(trial.architecture, trial.loss)
+
+    def _rank_of(self, architecture: Architecture, loss: float) -> float:
         """Each part must earn its place, and so must each doubling and any other noise."""
-        architecture = trial.architecture
-        if architecture.size < self.least_size:
-            return np.inf
         departure = np.log2(max(architecture.noise, TUNING.noise_range[0]) / self.first_noise)
         dues = self.tolerance * (architecture.n_parts + 0.75 * abs(departure))
         doublings = np.log2(architecture.size)
@@ -165,19 +163,18 @@ class PrototypeSpace(OwnedSpace):
             dues = self.tolerance * (self.sparse_parts + 0.25 * abs(departure))
             doublings = (doublings + 2 * np.log2(self.first_size)) / 3
         dues += self.doubling_share * doublings
-        return float(np.log(trial.loss + self.price * architecture.size) + dues)
+        return float(np.log(loss + self.price * architecture.size) + dues)
 
     def train(self, architecture: Architecture, search: Search) -> Trial:
-        """A long run goes on from where the short one ended, if there was one."""
-        short = search.trials.get(replace(architecture, steps=self.steps))
-        if short and short.learner:
-            learner, steps = short.learner, architecture.steps - self.steps
-        else:
-            coordinates, layers = self.context.front(architecture, self.sample.fold_costs)
-            learner = self.learner(architecture, coordinates.X, layers, self.sample.fold_costs)
-            steps = architecture.steps
+        coordinates, layers = self.context.front(architecture, self.sample.fold_costs)
+        learner = self.learner(architecture, coordinates.X, layers, self.sample.fold_costs)
+        if self.n_rows <= TUNING.small_rows and self.n_classes <= TUNING.signed_classes:
+            network = replace(learner.network, batch_rows=TUNING.trial_batch_rows)
+            learner = replace(learner, network=network)
         # All runs draw the same batches, so that architectures differ less by chance.
         rate = TUNING.sparse_trial_rate if architecture.decay else TUNING.trial_rate
+        growth = max(1, architecture.size / self.first_size) ** TUNING.size_power
+        steps = round(growth * architecture.steps)
         learner = learner.trained(steps, self.config.rng(), rate, self.trial_deadline)
         scores = self.sample.held_out(learner.scores(self.sample.held))
         return Trial(architecture, scores, self.context.loss(scores), learner)
@@ -214,92 +211,120 @@ class PrototypeSpace(OwnedSpace):
         return replace(fitted, noise=architecture.noise)
 
     def _for_all_rows(self, chosen: Architecture) -> Architecture:
-        if self.n_rows <= TUNING.long_run_rows[1] and not chosen.decay:
-            return chosen
+        if self.n_rows <= TUNING.long_run_rows and not chosen.decay:
+            return replace(chosen, steps=self.steps)
         # A large model is still gaining when a small one has settled.
-        factor = TUNING.long_run * np.clip((chosen.size / 64) ** 0.25, 0.75, 2) * self.length_factor
-        longer = replace(chosen, steps=round(chosen.steps * factor))
-        if self.config.noise is None and self.n_rows < TUNING.ample_rows * chosen.size:
-            return replace(longer, noise=TUNING.long_run_noise * chosen.noise)
-        return longer
+        factor = TUNING.long_run * np.clip((chosen.size / 64) ** 0.25, 0.75, 1.5)
+        steps = round(self.steps * factor * self.length_factor)
+        return replace(chosen, steps=steps, noise=self._long_run_noise(chosen))
 
-    def _other_sizes(self, search: Search) -> list[Architecture]:
-        """Gains shrink with size, so a doubling is tried only if the last would pay for it."""
-        best, losses = search.best.architecture, _losses_by_size(search)
-        sizes = []
-        if min(losses) == best.size:
-            sizes.append(best.size // 2)
-        gain = losses.get(best.size // 2, np.inf) - losses[best.size]
-        if best.size <= TUNING.plateau_size and not best.decay:
-            sizes += [2 * best.size, 4 * best.size]
-        elif gain > self.price * best.size:
-            sizes.append(2 * best.size)
-        return [replace(best, size=size) for size in sizes if size in self.sizes]
+    def _long_run_noise(self, chosen: Architecture) -> float:
+        """A long run would learn by heart what has few rows for each vector or curve."""
+        if self.config.noise is not None:
+            return chosen.noise
+        is_crowded = self.n_rows < TUNING.ample_rows * chosen.size
+        if not chosen.decay:
+            return TUNING.long_run_noise * chosen.noise if is_crowded else chosen.noise
+        is_thin = self.n_rows < TUNING.rows_for_sure_curves * self.context.n_features
+        if self.n_rows > TUNING.small_rows and (is_crowded or is_thin):
+            return self.first_noise - TUNING.first_noise
+        return 0.0
 
-    def _other_dimensions(self, search: Search) -> list[Architecture]:
-        best = search.best.architecture
-        if not best.dimension or best.decay or self.config.forced_dimension:
+    def _larger(self, search: Search) -> list[Architecture]:
+        """Grow the best dense and the best sparse model, while either can hope to lead.
+
+        Ramps lead while vectors are few, and a dense map may overtake them later. It grows first,
+        since it is the cheaper way to learn whether more vectors help at all.
+        """
+        has_shrunk = search.best.architecture.size < self.first_size
+        if has_shrunk and self.context.n_features > TUNING.patterned_features:
             return []
-        larger = min(self.context.n_features, best.dimension * 3 // 2)
-        return [replace(best, dimension=d) for d in (max(1, best.dimension // 2), larger)]
+        gain, hopes = TUNING.first_gain, {}
+        for is_sparse in False, True:
+            family = (one for one in search.ranked() if bool(one.architecture.decay) == is_sparse)
+            if (trial := next(family, None)) is None:
+                continue
+            gains = _gains_by_doubling(_losses_by_size(search, trial))
+            hoped = self._hoped(trial, TUNING.kept_gain * gains[-1] if gains else gain, search)
+            if hoped and not is_sparse and trial.architecture.size == self.first_size:
+                return list(hoped)
+            hopes |= hoped
+            gain = max(gains, default=gain)
+        return sorted(hopes, key=hopes.__getitem__)[:1]
 
-    def _follow_trend(self, search: Search) -> list[Architecture]:
-        """Take the next size if it lost only by chance: a doubling gains about half the last."""
-        best, losses = search.best, _losses_by_size(search)
-        size = best.architecture.size
-        if size >= TUNING.trend_size and size // 2 in losses and size * 2 in losses:
-            expected, seen = (losses[size // 2] - best.loss) / 2, best.loss - losses[size * 2]
-            if (2 * expected + seen) / 3 > self.price * size + self.doubling_share * best.loss:
-                self.least_size = size * 2
+    def _hoped(self, trial: Trial, gain: float, search: Search) -> dict[Architecture, float]:
+        """Return a larger model and its rank, if it would lead at this gain for each doubling."""
+        own = trial.architecture
+        if own.size < max(_losses_by_size(search, trial)):
+            return {}
+        is_steep = own.size == self.first_size or gain > TUNING.steep_gain
+        for doublings in (2, 1) if is_steep else (1,):
+            larger = replace(own, size=own.size << doublings)
+            loss = trial.loss * np.exp(-gain * doublings)
+            if self._may_lead(larger, loss, search):
+                return {larger: self._rank_of(larger, loss)}
+        return {}
+
+    def _between(self, search: Search) -> list[Architecture]:
+        """Of two doublings, the first gains most. Try its size if that would be enough."""
+        best, losses = search.best.architecture, _losses_by_size(search, search.best)
+        for size in best.size // 2, 2 * best.size:
+            if size // 2 in losses and 2 * size in losses:
+                gain = losses[size // 2] - losses[2 * size]
+                hoped = losses[size // 2] - TUNING.first_doubling_share * gain
+                if self._may_lead(replace(best, size=size), hoped, search):
+                    return [replace(best, size=size)]
         return []
 
-    def _other_noises(self, search: Search) -> list[Architecture]:
-        best, (least, most) = search.best.architecture, TUNING.noise_range
-        if self.config.noise is not None:
-            return []
-        noises = best.noise / 2, best.noise * 2
-        return [replace(best, noise=noise) for noise in noises if least <= noise <= most]
+    def _may_lead(self, architecture: Architecture, loss: float, search: Search) -> bool:
+        if architecture.size not in self.sizes:
+            return False
+        return self._rank_of(architecture, loss) < self.rank(search.best)
 
-    def _other_decays(self, search: Search) -> list[Architecture]:
+    def _smaller(self, search: Search) -> list[Architecture]:
         best = search.best.architecture
-        return search.next_decay(best, is_stronger_first=False) if best.decay else []
+        sizes = [size for size in self.sizes if best.size // 4 <= size < best.size]
+        return [replace(best, size=size) for size in sizes[:1]]
 
-    def _dense_rival(self, search: Search) -> list[Architecture]:
-        rival, size = self._best_dense(search), 2 * search.best.architecture.size
-        if rival is None or rival == search.best.architecture or size not in self.sizes:
+    def _simpler(self, search: Search) -> list[Architecture]:
+        """If curves and a projection did about equally well, neither may be needed."""
+        best, config = search.best.architecture, self.config
+        losses = [
+            trial.loss
+            for one, trial in search.trials.items()
+            if one.size == self.first_size and not one.decay
+        ]
+        if best.decay or config.curves or config.projection or len(losses) < 2:
             return []
-        self.sparse_parts = TUNING.rivalled_sparse_parts
-        return [replace(rival, size=size)]
+        if np.ptp(np.log(losses)) > TUNING.like_losses * self.tolerance:
+            return []
+        return [replace(best, dimension=0, curves=False)]
 
-    def _best_dense(self, search: Search) -> Architecture | None:
-        """Ramps lead while vectors are few. If more help them, a dense map may still overtake."""
+    def _stronger_decay(self, search: Search) -> list[Architecture]:
         best = search.best.architecture
-        if best.decay and best.size <= self.first_size:
-            return None
-        return next((t.architecture for t in search.ranked() if not t.architecture.decay), None)
-
-    def _long_runs(self, search: Search) -> list[Architecture]:
-        """A sparse projection needs none: its penalty has it settled after a short one."""
-        if (best := self._best_dense(search)) is None:
+        if not best.decay or self.n_rows > TUNING.rows_for_a_sure_feature * self.context.n_features:
             return []
-        long = replace(best, steps=TUNING.long_run * self.steps)
-        return [long, *self._doubled(long)]
+        stronger = replace(best, decay=TUNING.decay_step * best.decay)
+        most = TUNING.decay_step ** (TUNING.most_decays - 1) * self.first_decay
+        return [stronger] if stronger.decay < most else []
 
-    def _larger_long_run(self, search: Search) -> list[Architecture]:
+    def _less_noise(self, search: Search) -> list[Architecture]:
+        """Where rows lie close together, even the least first noise can blur their classes."""
         best = search.best.architecture
-        return self._doubled(best) if best.steps > self.steps else []
-
-    def _doubled(self, long: Architecture) -> list[Architecture]:
-        """A larger model can follow single rows in a long run, so it gets more noise."""
-        size = 2 * long.size
-        if size not in self.sizes or size > TUNING.long_run_size:
+        is_close = self.first_noise < TUNING.close_noise
+        if self.config.noise is not None or not is_close or best.noise < 2 * TUNING.noise_range[0]:
             return []
-        noise = 1.4 * long.noise if self.config.noise is None else long.noise
-        return [replace(long, size=size, noise=noise)]
+        return [replace(best, noise=best.noise / 2)]
 
 
-def _losses_by_size(search: Search) -> dict[int, float]:
-    """Return the losses of the trials that differ from the best in size alone."""
-    best = search.best.architecture
-    alike = [other for other in search.trials if replace(other, size=best.size) == best]
+def _gains_by_doubling(losses: dict[int, float]) -> list[float]:
+    """Return the fall in the loss's logarithm for each doubling, from each size to the next."""
+    sizes = sorted(losses)
+    return list(-np.diff(np.log([losses[size] for size in sizes])) / np.diff(np.log2(sizes)))
+
+
+def _losses_by_size(search: Search, trial: Trial) -> dict[int, float]:
+    """Return the losses of the trials that differ from this one in size alone."""
+    own = trial.architecture
+    alike = [other for other in search.trials if replace(other, size=own.size) == own]
     return {other.size: search.trials[other].loss for other in alike}

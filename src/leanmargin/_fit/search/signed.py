@@ -207,6 +207,8 @@ class SignedSpace(Space):
     def _grown(self, behind: Architecture, size: int) -> Grown:
         size = self.learners.most(min(size, max(12, len(self.context.sample.rows) // 3)))
         steps = int(TUNING.growth_share * self.learners.steps(size))
+        if self.learners.is_hurried:
+            steps = int(np.clip(len(self.context.sample.rows) / 16, *TUNING.hurried_steps))
         return Grown(size, behind.dimension, behind.curves, behind.noise, steps)
 
     def _next_size(self, search: Search) -> list[Architecture]:
@@ -217,7 +219,10 @@ class SignedSpace(Space):
             return [self._grown(search.best.architecture, TUNING.centre_counts[0])]
         last, chosen = path[-1].architecture, min(path, key=self.rank).architecture.size
         effective_rows = self.context.loss.effective_rows
-        has_waited = last.size >= max(12 if effective_rows < 500 else 24, 3 * chosen)
+        if self.learners.is_hurried and self.context.n_rows <= TUNING.small_rows:
+            has_waited = last.size >= max(8, 2 * chosen)
+        else:
+            has_waited = last.size >= max(16, 3 * chosen)
         # Where a few heavy rows decide, they cannot tell large models apart.
         is_past_best = last.size >= 50 and last.size > min(chosen, effective_rows)
         larger = [size for size in TUNING.centre_counts if size > last.size]

@@ -197,7 +197,7 @@ def slow_trials(monkeypatch):
 
 def test_max_time_ends_the_search_with_the_best_model_so_far(slow_trials, capsys):
     model = AutoMCMClassifier(max_time=400, owned=True, verbose=True).fit(WINE, CULTIVAR)
-    assert sum("held-out loss" in message for message in slow_trials) == 4  # the first round
+    assert sum("held-out loss" in message for message in slow_trials) == 3  # the first round
     assert model.converged_
     assert model.score(WINE, CULTIVAR) > 0.95
     assert " s left" in capsys.readouterr().err

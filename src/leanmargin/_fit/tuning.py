@@ -49,13 +49,9 @@ class Tuning:
     spacing_share: float = 0.45  # on few columns
     wide_spacing_share: float = 1.4  # on many, most of whose directions are noise already
     noise_range: tuple[float, float] = (0.02, 3.0)  # beyond it, noise does nothing or drowns all
-    close_noise: float = (
-        0.075  # a first noise below it is mostly that constant, and may be too much
-    )
+    close_noise: float = 0.075  # a lower first noise is mostly that constant, and may be too much
     trial_share: float = 0.5  # of a short run, for two classes: enough to rank maps and sizes
-    trial_rate: float = (
-        3.5  # times the learning rates: trials then reach what twice the steps would
-    )
+    trial_rate: float = 3.5  # times the learning rates: short runs must be bolder
     size_power: float = 0.2  # a trial's steps grow so with its size, or large models would lose
     long_run: float = 3.0  # short runs' worth of steps, on all rows
     long_run_rows: int = 600  # on fewer, a short run has learned all there is
@@ -117,6 +113,9 @@ class Tuning:
     usual_decay: float = 12.0  # times the mean squared error
     first_decay: float = 4.0  # times that of a linear model, which is often three times as large
     decay_step: float = 3.0  # the loss is flat within this factor
+    flat_decays: float = 0.025  # if neighbours' losses differ by less, the best decay lies near
+    precise_error: float = 0.2  # of the variance; up to here, twice the steps gain 0.003 of R²
+    blend_noise: float = 0.25  # times the error beyond that, or heavy tails are learned by heart
     most_decays: int = 5  # enough to reach a factor of 80 either way
     head_decay: float = 0.02  # of the projection's; from 0.01 to 0.1 did about equally well
     least_error: float = 1e-5  # of the target's variance, so that exact data keep a penalty
@@ -135,6 +134,7 @@ class Tuning:
     probe_steps: int = 60
     probe_lead: float = 2.5  # in standard errors: a whole signed search has made up this much
     least_lead: float = 1.0  # the best of many trials is this far ahead of one by chance alone
+    flattered_lead: float = 2.5  # over a linear model; on text, smaller leads did not hold
     glance_lead: float = 0.6  # from less, a whole search of prototypes seldom reaches that lead
 
     # Softmax centres against radial ones

@@ -239,7 +239,8 @@ class PrototypeSpace(OwnedSpace):
         has_shrunk = search.best.architecture.size < self.first_size
         if has_shrunk and self.context.n_features > TUNING.patterned_features:
             return []
-        gain, hopes = TUNING.first_gain, {}
+        gain = TUNING.first_gain
+        hopes: dict[Architecture, float] = {}
         for is_sparse in False, True:
             family = (one for one in search.ranked() if bool(one.architecture.decay) == is_sparse)
             if (trial := next(family, None)) is None:

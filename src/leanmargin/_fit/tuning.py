@@ -115,7 +115,6 @@ class Tuning:
     decay_step: float = 3.0  # the loss is flat within this factor
     flat_decays: float = 0.025  # if neighbours' losses differ by less, the best decay lies near
     precise_error: float = 0.2  # of the variance; up to here, twice the steps gain 0.003 of R²
-    blend_noise: float = 0.25  # times the error beyond that, or heavy tails are learned by heart
     most_decays: int = 5  # enough to reach a factor of 80 either way
     head_decay: float = 0.02  # of the projection's; from 0.01 to 0.1 did about equally well
     least_error: float = 1e-5  # of the target's variance, so that exact data keep a penalty
@@ -127,7 +126,7 @@ class Tuning:
     quick_signed_rows: int = 5000  # up to these rows, and
     quick_signed_work: float = 8e5  # rows x features x classes, a signed search takes only seconds
     signed_columns: int = 1000  # on more, centres were slower and no better
-    signed_classes: int = 8  # each has a weight on every centre, and a program of its own
+    signed_classes: int = 12  # each has a weight on every centre, and a program of its own
     rare_share: float = 0.08  # of two classes; below it ranking matters, and cross-entropy wins
     signed_seconds: float = 1.0  # under less max_time, trying both heads leaves neither enough
     probe_size: int = 16  # a first run of centres that is as cheap as one of prototypes

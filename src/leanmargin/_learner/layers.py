@@ -15,6 +15,7 @@ from leanmargin._model.scoring import Affine
 TOTAL_VARIANCE = 4.0  # of z at the start: a row is then near several vectors, but not all
 WIDTH_RATE, PROJECTION_RATE = 0.03, 0.04  # of the typical entry of W, per step
 STARTING_ROWS = 3000
+FEW_ROWS = 300  # up to here, axes for each fold take milliseconds
 LEAST_NOISE_POOL = 2**18
 
 
@@ -70,11 +71,14 @@ class LinearLayer(Layer):
 
     def init(self, inputs: Inputs, examples: Examples) -> Parameters:
         x = inputs(slice(STARTING_ROWS))
-        matrix, variance = self._unscaled_start(x[0] if x.ndim == 3 else x)
-        matrix = np.ascontiguousarray(
-            matrix * (TOTAL_VARIANCE / (variance or 1)) ** 0.5, np.float32
-        )
-        return {"matrix": matrix[None], "first_matrix": matrix[None]}
+        x = x[0] if x.ndim == 3 else x
+        seen = [x]
+        if len(x) <= min(FEW_ROWS, 2 * x.shape[1]):  # axes then lean towards each row that they see
+            seen = [x[costs[: len(x)] > 0] for costs in examples.costs]
+        starts = map(self._unscaled_start, seen)
+        matrices = [own * (TOTAL_VARIANCE / (variance or 1)) ** 0.5 for own, variance in starts]
+        matrix = np.array(matrices, np.float32)
+        return {"matrix": matrix, "first_matrix": matrix}
 
     def penalty_gradients(self, parameters: Parameters) -> Parameters:
         if not self.anchoring:

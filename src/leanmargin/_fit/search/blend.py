@@ -97,43 +97,33 @@ class BlendSpace(Space):
             fitted,
             size_curve=search.size_curve(self.context.loss),
             held_out=HeldOut.of(self.sample, self._held_out_scores(trial)),
-            noise=self._for_all_rows(trial).noise if trial.learner else 0.0,
+            noise=trial.architecture.noise,
         )
 
     def on_all_rows(self, trial: Trial) -> tuple[Front, SoftmaxCentres]:
         assert trial.learner is not None
-        architecture, costs = self._for_all_rows(trial), self.sample.costs[None]
-        coordinates = self.coordinates(trial.architecture, costs)
+        architecture, costs = trial.architecture, self.sample.costs[None]
+        coordinates = self.coordinates(architecture, costs)
         # Axes that have seen the targets differ between a fold and all rows.
         start = None if self.context.axes_see_targets else trial.learner.of_fold(0)
-        learner = self.learner(architecture, coordinates, costs, start).trained(
-            architecture.steps, self.config.rng(), 1.0, self.clock.deadline(TUNING.training_share)
-        )
+        learner = self._last_run(self.learner(architecture, coordinates, costs, start), trial)
         front, head = self.frozen(coordinates, learner)
         if isinstance(front, CurvedProjection):
             front = self.pruned(front, head, TUNING.knot_price * self.error(trial))
         return front, head
 
-    def _for_all_rows(self, trial: Trial) -> Architecture:
-        """A precise target goes on gaining for longer, and a noisy one needs noise on its rows."""
-        architecture, error = trial.architecture, self.error(trial)
-        length = np.clip(2 * TUNING.precise_error / error, 1, 2)
+    def _last_run(self, learner: Learner, trial: Trial) -> Learner:
+        """A precise target goes on gaining, where a noisy one would be learned by heart."""
+        length = float(np.clip(2 * TUNING.precise_error / trial.loss, 0.5, 2))
         steps = int(np.clip(length * self.n_rows / 10, *TUNING.last_blend_steps))
-        if self.config.noise is not None:
-            return replace(architecture, steps=steps)
-        noise = TUNING.blend_noise * np.clip(error - TUNING.precise_error, 0, 1)
-        return replace(architecture, steps=steps, noise=float(noise))
+        deadline = self.clock.deadline(TUNING.training_share)
+        return learner.trained(steps, self.config.rng(), min(1, length) ** 2, deadline)
 
     def _held_out_scores(self, trial: Trial) -> Array:
         """Intervals come from these, so where it is cheap the folds get the last run too."""
         if trial.learner is None or self.n_rows > TUNING.small_rows:
             return trial.scores
-        steps, deadline = (
-            self._for_all_rows(trial).steps,
-            self.clock.deadline(TUNING.training_share),
-        )
-        learner = trial.learner.trained(steps, self.config.rng(), 1.0, deadline)
-        return self.scored(trial.architecture, learner).scores
+        return self.scored(trial.architecture, self._last_run(trial.learner, trial)).scores
 
     def coordinates(self, architecture: Architecture, costs: Array) -> Coordinates:
         if self.context.is_rotated:

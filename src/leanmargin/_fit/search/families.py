@@ -51,7 +51,7 @@ def best_search(context: Context, clock: Clock, may_own: bool) -> Search:
     )
     if is_free and is_short and not config.noise and clock.until(TUNING.searching_share) > 0:
         linear = Search(LinearClassSpace(context, clock)).run()
-        # Among fewer rows than features, held-out rows shape the axes that a projection starts at.
+        # Among fewer rows than features, a trial gains more by chance than it keeps on new rows.
         least_lead = TUNING.flattered_lead if context.n_rows < context.n_features else 0
         if _lead(context, search.best, linear.best) < least_lead:
             return linear

@@ -208,7 +208,9 @@ class SignedSpace(Space):
         size = self.learners.most(min(size, max(12, len(self.context.sample.rows) // 3)))
         steps = int(TUNING.growth_share * self.learners.steps(size))
         if self.learners.is_hurried:
-            steps = int(np.clip(len(self.context.sample.rows) / 16, *TUNING.hurried_steps))
+            least, most = TUNING.hurried_steps
+            least = min(most, round(least * len(self.context.sample.task.targets) ** 0.25))
+            steps = int(np.clip(len(self.context.sample.rows) / 16, least, most))
         return Grown(size, behind.dimension, behind.curves, behind.noise, steps)
 
     def _next_size(self, search: Search) -> list[Architecture]:
@@ -228,7 +230,8 @@ class SignedSpace(Space):
         larger = [size for size in TUNING.centre_counts if size > last.size]
         if has_waited or is_past_best or not larger:
             return []
-        return [self._grown(last, larger[0])]
+        grown = self._grown(last, larger[0])
+        return [grown] if 2 * grown.size >= 3 * last.size else []  # few rows may allow no more
 
 
 def _path(search: Search) -> list[Trial]:

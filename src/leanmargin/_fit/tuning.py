@@ -85,6 +85,7 @@ class Tuning:
     centre_counts: tuple[int, ...] = (2, 4, 8, 16, 32, 64, 128, 256, 512, 800)
     """Sizes between these gained nothing for their time. The program then drops idle vectors."""
     growth_share: float = 0.4  # of the last run's steps, after each addition of vectors before it
+    free_centres: int = 64  # on few rows, more lowered the held-out loss but not the errors
     hurried_steps: tuple[int, int] = (28, 100)  # in place of that share, on few rows and on many
     least_steps: int = 100  # of a last run: fewer leave a classifier's vectors badly placed
     least_regression_steps: int = 400  # a quantity needs them placed more exactly

@@ -205,12 +205,14 @@ class SignedSpace(Space):
         return learners.grown(learner, size, learners.steps(size), self._deadline)
 
     def _grown(self, behind: Architecture, size: int) -> Grown:
-        size = self.learners.most(min(size, max(12, len(self.context.sample.rows) // 3)))
+        n_rows = len(self.context.sample.rows)
+        size = self.learners.most(min(size, max(12, n_rows // 3)))
         steps = int(TUNING.growth_share * self.learners.steps(size))
         if self.learners.is_hurried:
+            size = min(size, max(TUNING.free_centres, n_rows // TUNING.rows_for_a_centre))
             least, most = TUNING.hurried_steps
             least = min(most, round(least * len(self.context.sample.task.targets) ** 0.25))
-            steps = int(np.clip(len(self.context.sample.rows) / 16, least, most))
+            steps = int(np.clip(n_rows / 16, least, most))
         return Grown(size, behind.dimension, behind.curves, behind.noise, steps)
 
     def _next_size(self, search: Search) -> list[Architecture]:

@@ -88,7 +88,8 @@ def indices(model, X):
 def lessons(model, stops):
     """Return orders that teach and ask in turn, and what Python answers to them."""
     rng, is_detector = np.random.default_rng(0), not hasattr(model, "classes_")
-    X, y = rows(stops[-1], 1 if is_detector else 4, WEARER, seed=1)
+    X, y = rows(3 + stops[-1], 1 if is_detector else 4, WEARER, seed=1)
+    X, y = X[3:], y[3:]  # the new class comes first, while the others have no examples
     if not is_detector:
         y = np.where((rng.random(len(y)) < 0.15) & (np.arange(len(y)) > 4), rng.permutation(y), y)
         X[rng.random(len(X)) < 0.02] *= 40
@@ -111,7 +112,7 @@ def learner(kind):
 @pytest.mark.parametrize("form", ["inline", "loaded"])
 @pytest.mark.parametrize("kind", ["classifier", "unknown", "detector"])
 def test_c_and_python_agree_after_any_examples(kind, form):
-    given, wanted = lessons(learner(kind), [1, 4, 5, 9, 20, 24, 60, 200, 1500])
+    given, wanted = lessons(learner(kind), [1, 2, 4, 5, 9, 20, 24, 60, 200, 1500])
     assert len(set(wanted)) > 1
     assert (on_host(firmware(learner(kind), form)).predict(given) == wanted).all()
 

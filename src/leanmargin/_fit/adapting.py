@@ -23,7 +23,7 @@ LEAST_SPREAD = 0.01  # of the means' variance, so that a byte spans classes that
 RIDGE = 0.1  # of the mean variance within classes
 INPUT_LEVELS = 96  # in a deviation, of the whole numbers that stand for real coordinates
 CHIP_COORDINATES = 12  # on eight sets of wearers, as good as all of their 30 to 92 features
-NEW_WEIGHT, GROUPED_NEW_WEIGHT = 2, 3
+UNGROUPED_NEW_WEIGHT, GROUPED_NEW_WEIGHT = 2, 3
 """All of one wearer's rows lie near one another, so there a new class must be nearer to win."""
 MEMORY_SHARE = 0.5  # of the RAM; examples that would take more get fewer coordinates
 
@@ -89,7 +89,7 @@ def fit_adapter(
     triangle = matrix[np.tril_indices(len(matrix))].astype(np.int8)
     whitening = Whitening(columns, origins, gains, triangle, shift, offsets)
     is_grouped = task.groups is not None or config.windows is not None
-    new_weight = GROUPED_NEW_WEIGHT if is_grouped else NEW_WEIGHT
+    new_weight = GROUPED_NEW_WEIGHT if is_grouped else UNGROUPED_NEW_WEIGHT
     return Adapter.untaught(whitening, whitening.embed(t), new_weight, room)
 
 

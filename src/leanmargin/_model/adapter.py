@@ -16,6 +16,7 @@ UNKNOWN = -2
 # What multiplies a distance before the least wins.
 TAUGHT_WEIGHT = 7  # a trained class's examples, or the training mean of one that has examples
 FAVOURED_WEIGHT = 5  # the examples of the class that the model answered
+NEW_WEIGHT = 4  # the examples of a new class, which the model can never answer
 UNTAUGHT_WEIGHT = 2  # the training mean of a class without examples, or others would swallow it
 
 
@@ -58,7 +59,7 @@ class Adapter:
 
     Attributes:
         class_means: K x d embeddings of the training rows' means.
-        new_weight: Of the examples of a new class, which the model can never answer.
+        new_weight: Replaces `NEW_WEIGHT` if the class that was answered has no examples.
         room: How many new classes the C can learn. None if it is not to learn at all.
         counts: Of kept examples, for none of the classes or for all, with any new ones last.
         examples: Classes x 5 x d embeddings.
@@ -131,10 +132,11 @@ class Adapter:
         own = np.where(is_known, _distances(embeddings, self.class_means)[rows, known], self.reach)
         is_untaught = is_known & ~np.isin(first, np.flatnonzero(self.counts))
         answers, least = first.copy(), own * np.where(is_untaught, UNTAUGHT_WEIGHT, TAUGHT_WEIGHT)
+        new_weights = np.where(is_untaught, self.new_weight, NEW_WEIGHT)
         for label in np.flatnonzero(self.counts):
             distances = np.sort(_distances(embeddings, self.examples[label, : self.counts[label]]))
             second = np.column_stack([distances[:, 1:], own]).min(axis=1)
-            weight = TAUGHT_WEIGHT if label < len(self.class_means) else self.new_weight
+            weight = TAUGHT_WEIGHT if label < len(self.class_means) else new_weights
             costs = distances[:, 0] + (second >> 2)
             costs *= np.where(first == label, FAVOURED_WEIGHT, weight)
             answers[costs < least], least = label, np.minimum(costs, least)

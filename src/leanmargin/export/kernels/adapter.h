@@ -13,6 +13,7 @@
 enum {
     LM_TAUGHT_WEIGHT = 7,   /* a trained class's examples, or its training mean if it has some */
     LM_FAVOURED_WEIGHT = 5, /* the examples of the class that was answered */
+    LM_NEW_WEIGHT = 4,      /* the examples of a new class */
     LM_UNTAUGHT_WEIGHT = 2  /* the training mean of a class without examples */
 };
 
@@ -58,13 +59,17 @@ LM_INLINE int lm_adapter_decide(const lm_adapter *layer, const uint32_t *memory,
     const uint8_t n = (uint8_t)layer->n_out, is_exported = !lm_memory_is_sound(layer, memory);
     if (is_exported && !layer->is_taught) return first;
     const uint8_t *slot = (const uint8_t *)(is_exported ? layer->start.data : memory + 1);
-    unsigned own = (unsigned)layer->limit, least = own * LM_TAUGHT_WEIGHT;
+    unsigned own = (unsigned)layer->limit;
+    uint_fast8_t own_weight = LM_TAUGHT_WEIGHT, new_weight = LM_NEW_WEIGHT;
     if (first >= 0) {
         const uint8_t *count = slot + first * layer->step;
-        const int has_examples = is_exported ? LM_READ_8(count) : *count;
         own = lm_example_distance(embedding, (const uint8_t *)layer->mean.data + first * n, n, 1);
-        least = own * (has_examples ? LM_TAUGHT_WEIGHT : LM_UNTAUGHT_WEIGHT);
+        if (!(is_exported ? LM_READ_8(count) : *count)) {
+            own_weight = LM_UNTAUGHT_WEIGHT;
+            new_weight = (uint_fast8_t)layer->new_weight;
+        }
     }
+    unsigned least = own * own_weight;
     int answer = first;
     for (int c = 0; c < layer->n_slots; c++, slot += layer->step) {
         uint_fast8_t count = is_exported ? LM_READ_8(slot) : *slot;
@@ -80,7 +85,7 @@ LM_INLINE int lm_adapter_decide(const lm_adapter *layer, const uint32_t *memory,
             if (distance < second) second = distance;
         }
         uint_fast8_t weight = LM_TAUGHT_WEIGHT;
-        if (c >= layer->n_classes) weight = (uint_fast8_t)layer->new_weight;
+        if (c >= layer->n_classes) weight = new_weight;
         if (c == first) weight = LM_FAVOURED_WEIGHT;
         const unsigned cost = (nearest + (second >> 2)) * weight;
         if (cost < least) {

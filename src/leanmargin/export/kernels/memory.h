@@ -15,7 +15,7 @@ typedef struct {
     int n_out;      /* coordinates in an embedding */
     int n_classes;  /* that were trained; none for a detector */
     int n_slots;    /* the classes, with any new ones */
-    int new_weight; /* on the distance from a new class's examples */
+    int new_weight; /* of a new class's examples, against a class without any */
     int shift;      /* of the embedding's sums */
     int size;       /* bytes after the hash */
     int step;       /* bytes for each slot; for a detector, its false alarms in 4096 */

@@ -12,6 +12,8 @@ import soundfile
 from sklearn.model_selection import GroupKFold
 
 from benchmarks.harness import Results, arguments, publish, table
+from leanmargin._device.footprint import footprint
+from leanmargin._device.lowering import to_program
 from leanmargin.export import to_c
 from leanmargin.streams import StreamClassifier
 from tests.toolchain import link, run
@@ -52,7 +54,13 @@ def on_chip(model: StreamClassifier, clips: np.ndarray) -> dict:
     assert done.out[ends, 0].tolist() == model.predict(X[:, None]).tolist()
     linked = link(source, "int16", CHIP, call=f"!x ? (model_init(&state), 0) : {push}")
     work = done.work[ends[0] + 1 : ends[-1] + 1].mean() * RATE / BLOCK
-    return {"flash": linked["flash"], "ram": linked["ram"] + done.stack, "work": work}
+    bound = footprint(to_program(model.predictor_)).work * RATE / sampling.hop
+    return {
+        "flash": linked["flash"],
+        "ram": linked["ram"] + done.stack,
+        "work": work,
+        "bound": bound,
+    }
 
 
 def ours(folder: Path, name: str) -> dict:
@@ -64,6 +72,7 @@ def ours(folder: Path, name: str) -> dict:
         seconds.append(taken)
         sizes.append(on_chip(model, X[test[:2]]))
     found = {"accuracy": np.mean(answers == y), "seconds": np.mean(seconds)}
+    found["folds"] = [np.mean(answers[test] == y[test]) for _, test in folds]
     return found | pd.DataFrame(sizes).max().to_dict()
 
 
@@ -73,10 +82,15 @@ def main() -> None:
     warnings.simplefilter("ignore")
     for name, (seconds, n_folds) in SETS.items():
         own = results.measure(name, ours, given.data, name)
-        sizes = f"{own['flash']:,.0f}", f"{own['ram']:,.0f}", f"{own['work'] / 1e6:.2f} million"
+        sizes = f"{own['flash']:,.0f}", f"{own['ram']:,.0f}"
+        work = (f"{own[kind] / 1e6:.2f} million" for kind in ("work", "bound"))
         accuracy = f"{own['accuracy']:.1%}"
-        rows.append([name, f"{seconds} s", n_folds, accuracy, *sizes, f"{own['seconds']:.0f} s"])
-    header = "data, window, folds, accuracy, flash, RAM, instructions a second, a fit"
+        rows.append(
+            [name, f"{seconds} s", n_folds, accuracy, *sizes, *work, f"{own['seconds']:.0f} s"]
+        )
+    header = (
+        "data, window, folds, accuracy, flash, RAM, instructions a second, `export`'s bound, a fit"
+    )
     publish("results/streams.md", "sound", table(header.split(", "), rows))
 
 

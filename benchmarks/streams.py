@@ -91,6 +91,7 @@ def ours(folder: Path, name: str, budget: tuple[int, int]) -> dict:
         n_filtered += bool(window.filters)
     flash, ram = np.max(sizes, axis=0).tolist()
     found = {"accuracy": np.mean(answers == y), "flash": flash, "ram": ram}
+    found["folds"] = [np.mean(answers[test] == y[test]) for _, test in folds]
     return found | {"filtered": n_filtered, "seconds": np.mean(seconds)}
 
 
@@ -150,12 +151,17 @@ def _networks(peers: Peers, room: int) -> list:
     return [peers.emlearn_network([units], p, NETWORK_STEPS) for p in (0.001, 0.1) if units > 1]
 
 
+def of_one_length(X: np.ndarray) -> np.ndarray:
+    """Resample whole recordings, for the peers that need that."""
+    if X.dtype != object:
+        return X
+    return np.array([x[:, np.linspace(0, x.shape[1] - 1, 96).round().astype(int)] for x in X])
+
+
 def minirocket(folder: Path, name: str) -> float:
     X, y, _, folds, _ = load(folder, name)
-    if X.dtype == object:  # it needs one length
-        X = np.array([x[:, np.linspace(0, x.shape[1] - 1, 96).round().astype(int)] for x in X])
     python = os.environ.get("AEON_PYTHON", sys.executable)
-    given = pickle.dumps((X, y, folds))
+    given = pickle.dumps((of_one_length(X), y, folds))
     printed = subprocess.run([python, "-c", MINIROCKET], input=given, stdout=-1, check=True).stdout
     return sum(map(int, printed.split())) / len(y)
 

@@ -27,9 +27,13 @@ def raw(run, monkeypatch):
     return frame
 
 
-def test_filters_are_reported_and_their_exports_checked(run, raw):
-    learned = ("--features", "filters", "--any-orientation", "--report", "report.html")
-    assert "filter (28)" in run("train", "raw.csv", "--target", "state", *NAMED, *learned).stdout
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_filters_are_reported_and_their_exports_checked(run, raw, task):
+    if task == "regression":
+        raw.assign(state=raw["state"].factorize()[0] / 2).to_csv("raw.csv", index=False)
+    learned = "--task", task, "--features", "filters", "--any-orientation"
+    learned += "--report", "report.html"
+    assert ": filter (" in run("train", "raw.csv", "--target", "state", *NAMED, *learned).stdout
     assert "What the filters respond to" in Path("report.html").read_text()
     assert leanmargin.load("model.json").any_orientation
     for output in "model.h", "model.onnx":

@@ -6,7 +6,6 @@ import numpy as np
 
 from leanmargin._data.arrays import Array
 from leanmargin._evaluation.dataset import Picture
-from leanmargin._model.filters import main_channels
 from leanmargin._model.window import Window
 
 N_FREQUENCIES = 129
@@ -33,12 +32,8 @@ def filter_picture(stage: Window) -> Picture:
     order = np.argsort(gains.argmax(axis=1), kind="stable")
     names = [f"1.{i + 1}" for i in order]
     if not stage.spectrogram and len(stage.channels) > 1:
-        channels = main_channels(stage.filters[:1], len(stage.channels))
-        names = (
-            [f"1.{i + 1} ({stage.channels[channels[i]].name})" for i in order]
-            if channels
-            else names
-        )
+        channels = np.square(stage.filters[0].weights).sum(axis=1).argmax(axis=1)
+        names = [f"1.{i + 1} ({stage.channels[channels[i]].name})" for i in order]
 
     def draw(ax: Any) -> None:
         from leanmargin._drawing import literal  # Matplotlib is slow to import

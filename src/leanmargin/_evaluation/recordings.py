@@ -23,7 +23,6 @@ from leanmargin._evaluation.anomalies import NORMAL, read_anomalies
 from leanmargin._evaluation.choices import Windowing
 from leanmargin._evaluation.dataset import LabelledData, Picture, read_target
 from leanmargin._evaluation.feedback import warn
-from leanmargin._evaluation.filter_picture import filter_picture
 from leanmargin._evaluation.ranges import SaturationCheck
 from leanmargin._evaluation.recording_picture import recording_picture
 from leanmargin._evaluation.request import Request
@@ -158,10 +157,8 @@ class Recordings(LabelledData):
     ) -> list[Picture]:
         stage = _window_of(predictor)
         if stage.spectrogram:
-            examples = spectrogram_picture(stage.spectrogram, self.windows, rows, truth)
-        else:
-            examples = recording_picture(stage, self.windows, rows, truth, predicted)
-        return [examples, filter_picture(stage)] if stage.filters else [examples]
+            return [spectrogram_picture(stage.spectrogram, self.windows, rows, truth)]
+        return [recording_picture(stage, self.windows, rows, truth, predicted)]
 
 
 def read_windows(path: Path, hints: Hints, roles: Roles, asked: Windowing) -> Recordings:

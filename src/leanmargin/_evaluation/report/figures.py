@@ -18,6 +18,7 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 from leanmargin._data.arrays import Array
 from leanmargin._drawing import literal, plain_ticks
 from leanmargin._evaluation.dataset import Picture
+from leanmargin._evaluation.filter_picture import filter_picture
 from leanmargin._evaluation.form import form_of
 from leanmargin._evaluation.measures import SHOWN_COVERAGE
 from leanmargin._evaluation.roles import TaskKind
@@ -52,6 +53,8 @@ def pictures(trained: Trained) -> Iterator[Picture]:
             labels[first.truth],
             labels[first.predicted],
         )
+    if (window := trained.predictor.window) and window.filters:
+        yield filter_picture(window)
     if data.roles.task is TaskKind.REGRESSION:
         yield Picture(
             "Predicted against true",

@@ -192,7 +192,7 @@ class QuantityFilterSpace(FilterSpace):
         return [(FAITHFUL, 1), (MOVEMENT, 1), (Variation(), SHAPE_PARTS)]
 
     def statistics_handicap(self) -> float:
-        return TUNING.quantity_handicap
+        return TUNING.quantity_handicap - TUNING.lucky_rows / len(self.sample.held)
 
     def head_network(self, architecture: Filtered) -> Network:
         noise = GaussianNoise(architecture.noise, architecture.n_columns)

@@ -39,7 +39,8 @@ WORK_MARGIN = 0.12
 RUNNING_FLASH, RUNNING_RAM, RUNNING_TURNS = 24_000, 1400, 20_000  # what an ATmega328P runs quickly
 NO_SHORTCUTS = {
     "sum < enough": "sum != enough",
-    "sum >= enough": "sum == enough",
+    "input || lm_is_dense": "input != 77 || lm_is_dense",
+    "j && !x": "j && x == 77",
     "sbrc %D[room], 7": "cpse %[n], %[n]",
     "distance < reach": "distance != reach",
     "logit_bits > 16": "logit_bits == 99",
@@ -125,8 +126,11 @@ def work_of(source: str, x: np.ndarray, call: str) -> np.ndarray:
     return np.array([*work, work[0]])
 
 
-def measure_rows(programs: Iterator[Program], sizes: Measurements, work: Measurements) -> None:
-    for program in programs:
+def measure_rows(
+    programs: Iterator[Program], sizes: Measurements, work: Measurements, run_every: int = 2
+) -> None:
+    """Work is the easier to predict, so not every program is run."""
+    for number, program in enumerate(programs):
         header, rows = write_header(program, "model"), program.made_up_rows(6)
         rows[-2:] = np.abs(rows[-2:]) * [[3], [1e6]] + 1e3  # which pass every knot
         for raw in program.entries:
@@ -138,7 +142,7 @@ def measure_rows(programs: Iterator[Program], sizes: Measurements, work: Measure
 
             sizes.add(cost.code, own_code(header, x.dtype.name, call, cost, tables))
             is_small = tables("uno") < RUNNING_FLASH and cost.stack + x[0].nbytes < RUNNING_RAM
-            if is_small and cost.turns.total() < RUNNING_TURNS:
+            if is_small and cost.turns.total() < RUNNING_TURNS and number % run_every == 0:
                 call = f"*out = {call.replace('*(void **)x', '(void *)out')}"
                 work.add(cost.turns, work_of(header, x, call).max(axis=1))
 
@@ -172,7 +176,7 @@ def tables(sizes: Measurements, work: Measurements, count: int = 450) -> None:
             yield to_program(predictor, PRECISIONS[seed % 3], None, (rng.choice([1, 1e-5]),))
 
     measure_rows(programs(), sizes, work)
-    measure_rows(rare_programs(), sizes, work)
+    measure_rows(rare_programs(), sizes, work, run_every=1)
 
 
 def curved(sizes: Measurements, work: Measurements, count: int = 236) -> None:
@@ -193,7 +197,7 @@ def few_bits(sizes: Measurements, work: Measurements, count: int = 260) -> None:
             rng, precision = np.random.default_rng([2, seed]), "int8" if seed % 5 < 3 else "fixed"
             yield to_program(any_packed(rng)[0], precision, None, (rng.choice([1, 0.013]),))
 
-    measure_rows(programs(), sizes, work)
+    measure_rows(programs(), sizes, work, run_every=3)
 
 
 def streams(sizes: Measurements, work: Measurements, count: int = 150) -> None:

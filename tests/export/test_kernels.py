@@ -15,6 +15,7 @@ from toolchain import BOARDS, command, link, needs, needs_chips, run, sampled
 
 from leanmargin._device.lowering import to_program
 from leanmargin._device.program import PRECISIONS
+from leanmargin._model.encoding import plain_encoding, unnamed
 from leanmargin.export import runtime_header
 from leanmargin.export._c_header import write_header
 from leanmargin.export._kernels import declared_fields
@@ -103,20 +104,51 @@ def many_vectors(bits, dimension):
     return replace(predictor, stages=(encoding, stage), head=head), rows
 
 
+def many_weights(bits, dimension):
+    """Return a projection of 60 columns, with few vectors."""
+    predictor, rows = many_vectors(3, dimension)
+    encoding, stage = predictor.stages
+    rng, zeros = np.random.default_rng(bits), np.zeros(60, int)
+    stage = replace(
+        stage,
+        **{"columns": np.arange(60), "shifts": zeros, "origins": zeros, "curved": zeros > 0},
+        weights=2 * rng.integers(2**bits, size=(dimension, 60)) - 2**bits + 1,
+        drop=bits + 6,
+        offsets=np.full(dimension, 100),
+        **{key: getattr(stage, key)[::10] for key in ("vectors", "biases", "owners")},
+    )
+    rows = 300 * rng.normal(size=(8, 60))
+    return replace(predictor, stages=(plain_encoding(unnamed(60)), stage)), rows
+
+
 @needs_chips
 @pytest.mark.parametrize(
-    ("chip", "bits", "dimension"),
-    [("cortex-m4f", 4, 7), ("cortex-m4f", 3, 12), *(("atmega328p", b, 5) for b in (1, 3, 7, 8))],
+    ("chip", "model", "bits", "dimension"),
+    [
+        *(("cortex-m4f", many_vectors, *shape) for shape in [(4, 7), (3, 12), (8, 5)]),
+        *(("cortex-m4f", many_weights, *shape) for shape in [(3, 9), (7, 12)]),
+        *(("atmega328p", many_vectors, bits, 5) for bits in (1, 3, 7, 8)),
+        *(("atmega328p", many_weights, bits, 5) for bits in (3, 8)),
+    ],
 )
-def test_a_faster_loop_of_squares_equals_the_portable_one(chip, bits, dimension):
-    predictor, rows = many_vectors(bits, dimension)
+def test_a_faster_loop_equals_the_portable_one(chip, model, bits, dimension):
+    predictor, rows = model(bits, dimension)
     program = to_program(predictor, "int8")
     header, x = write_header(program, "model"), program.inputs(rows[:8] * np.arange(1, 9)[:, None])
     options = {"call": "model_scores(x, out)", "outputs": 3, "dtype": "float32"}
     fast, portable = (run(header, x, chip, *own, **options) for own in ([], ["-DLM_PORTABLE"]))
     np.testing.assert_array_equal(fast.out, portable.out)
     np.testing.assert_array_equal(fast.out, program.scores(x))
+    assert len(np.unique(fast.out, axis=0)) > 1
     assert fast.work.sum() < 0.9 * portable.work.sum()
+
+
+@needs_chips
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("chip", ["cortex-m4f", "atmega328p"])
+def test_the_faster_loops_compile_without_warnings_at_other_levels(chip, level):
+    header = write_header(to_program(many_weights(5, 9)[0], "int8"), "model")
+    link(header, "float32", chip, level, "-Wall", "-Wextra", "-Wconversion", "-Werror")
 
 
 @needs_chips

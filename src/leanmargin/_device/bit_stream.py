@@ -63,6 +63,7 @@ class BitStream:
         start, self.length = self.length, self.length + len(self.parts[-1])
         return Section(start, stride, fields)
 
-    def to_bytes(self) -> Array:
-        """A spare byte ends it, since every read takes two."""
-        return np.append(np.packbits(np.concatenate(self.parts), bitorder="little"), np.uint8(0))
+    def to_bytes(self, longest_read: int = 2) -> Array:
+        """Spare bytes end it, so that a read may start in the last."""
+        packed = np.packbits(np.concatenate(self.parts), bitorder="little")
+        return np.append(packed, np.zeros(longest_read - 1, np.uint8))

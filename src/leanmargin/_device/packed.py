@@ -13,7 +13,8 @@ from leanmargin._device.steps import Chain, Descriptor, LoweringContext, Step, T
 from leanmargin._model.packed import LARGEST_INPUT, SPARE_BITS, QuantisedPrototypes
 
 FARTHEST_CUT = 2**29  # added to a distance, it stays within 31 bits
-LEAST_PAIRED, LEAST_BYTEWISE = 1536, 128  # coordinates, for the faster loops of kernels/squares.h
+LEAST_PAIRED = 512  # codes, for the faster loops of kernels/squares.h and products.h
+LEAST_BYTEWISE_SQUARES, LEAST_BYTEWISE_PRODUCTS = 128, 96
 FAR_STACK = 56  # bytes, past which an AVR needs longer instructions to reach its stack
 
 
@@ -29,7 +30,9 @@ def lower_packed(stage: QuantisedPrototypes, context: LoweringContext) -> Chain:
     embedding = _embedding(stage, reader, stream, may_mask=not context.is_loadable)
     prototypes = _prototypes(stage, stream)
     prototypes["cut"] = int(np.clip(context.head.cut // stage.unit, -FARTHEST_CUT, FARTHEST_CUT))
-    shared: dict[str, Any] = {"bits": stream.to_bytes()[None], "is_long": stream.length >= 2**16}
+    widest = max(embedding["weight"].bits, prototypes["coordinate"].bits)
+    string = stream.to_bytes(longest_read=4 if 2 * widest > READ_BITS else 2)  # of two codes
+    shared: dict[str, Any] = {"bits": string[None], "is_long": stream.length >= 2**16}
     embedding.update(shared)
     prototypes.update(shared)
 
@@ -44,7 +47,7 @@ def lower_packed(stage: QuantisedPrototypes, context: LoweringContext) -> Chain:
         run=lambda x: stage.places(reader.run(x)).astype(np.int64),
         width=dimension,
         dtype="int16",
-        scratch=dimension if embedding["projects"] else 0,
+        scratch=dimension + dimension % 2 if embedding["projects"] else 0,
         reads_row=reader.reads_row,
         scaling=reader.scaling,
     )
@@ -110,6 +113,10 @@ def _check_one_read(field: Field) -> None:
         raise ValueError(f"A few-bit model's weights and vectors have at most {READ_BITS} bits.")
 
 
+def _has_byte_codes(field: Field) -> bool:
+    return 0 < field.bits <= 8 and field.step < 256
+
+
 def _decoding(fields: list[Field]) -> dict[str, int]:
     """Count the parts of the code that decodes these bit fields."""
     read = [field for field in fields if field.bits]
@@ -131,7 +138,11 @@ def _embedding_cost(stage: QuantisedPrototypes, fields: dict[str, Any]) -> Cost:
     read = {name: fields[name] for name in names & fields.keys()}
     varying = {name for name, field in read.items() if field.bits}
     kind, projects = source.name.lower().replace("_", " "), fields["projects"]
-    stack = 4 * dimension if projects else 0
+    stack = 4 * (dimension + dimension % 2) if projects else 0
+    products, size = stage.weights.size if projects else 0, fields["n_turns"] * dimension
+    is_fast = projects and _has_byte_codes(fields["weight"])
+    is_paired = is_fast and dimension > 2 and size >= LEAST_PAIRED
+    is_bytewise = is_fast and 1 < dimension < 256 and size >= LEAST_BYTEWISE_PRODUCTS
     parts = dict.fromkeys(varying & {"offset", "gain", "origin", "column", "code"}, True) | {
         kind: True,
         "shifts up": fields.get("shifts_up", False),
@@ -145,6 +156,9 @@ def _embedding_cost(stage: QuantisedPrototypes, fields: dict[str, Any]) -> Cost:
         "curved": bool(stage.curved.any()),
         "fill": "fill" in fields,
         "drop": fields["drop"] > 0,
+        "sparse": projects and (fields["has_curves"] or fields["has_indicators"]),
+        "m4f paired": is_paired,
+        "avr bytewise": is_bytewise,
     }
     turns = {
         kind: count,
@@ -152,7 +166,10 @@ def _embedding_cost(stage: QuantisedPrototypes, fields: dict[str, Any]) -> Cost:
         "read": count * sum(field.reads for field in read.values()),
         "curved": stage.curved.sum(),
         "output": dimension,
-        "product": stage.weights.size if projects else 0,
+        "row": count if projects else 0,
+        "product": products,
+        "m4f unpaired": count * (dimension % 2) if is_paired else products,
+        "avr not bytewise": 0 if is_bytewise else products,
     }
     routines = [Routine.MULTIPLY]
     if source is RowKind.MULTIPLIED_COUNTS:
@@ -164,26 +181,25 @@ def _prototypes_cost(stage: QuantisedPrototypes, fields: dict[str, Any]) -> Cost
     """The work is that of a prediction in which no distance is given up early."""
     (count, length), size, code = stage.vectors.shape, stage.vectors.size, fields["coordinate"]
     is_joined = stage.softness > 0 or fields["cut"] != 0
-    # These cost nothing on a core for which kernels/squares.h has no faster loop.
-    is_plain = code.base == 0 and code.step < 256
-    is_paired = is_plain and size >= LEAST_PAIRED and length > 1 and code.bits <= 4
-    is_bytewise = is_plain and size >= LEAST_BYTEWISE and length < 256 and 0 < code.bits <= 8
+    is_fast = code.base == 0 and _has_byte_codes(code)
+    is_paired = is_fast and length > 1 and (length % 2 == 0 or size >= LEAST_PAIRED)
+    is_bytewise = is_fast and length < 256 and size >= LEAST_BYTEWISE_SQUARES
     parts = {
         "joined": is_joined,
         "sum": stage.softness > 0,
         "cut": fields["cut"] != 0,
         "vectors": count > 2,
         "short": min(count, length) <= SHORT_LOOP,
-        "paired": is_paired,
-        "odd": is_paired and length % 2,
-        "bytewise": is_bytewise,
+        "m4f paired": is_paired,
+        "m4f odd": is_paired and length % 2,
+        "avr bytewise": is_bytewise,
     }
     turns = {
         "vector": count,
         "joined": count if is_joined else 0,
         "coordinate": size,
-        "unpaired": count * (length % 2) if is_paired else size,
-        "not bytewise": 0 if is_bytewise else size,
+        "m4f unpaired": count * (length % 2) if is_paired else size,
+        "avr not bytewise": 0 if is_bytewise else size,
     }
     decoding = _decoding([fields["last"], fields["bias"], code])
     return Cost.of("prototypes", parts | decoding, turns, [Routine.MULTIPLY])

@@ -167,6 +167,7 @@ class _Writer:
             "in_type": in_type,
             "type": c_type(step.dtype),
             "width": step.width,
+            "room": step.width + step.width % 2 if kernel == "embedding" else step.width,
             "unit": step.unit,
             "scratch": step.scratch,
         }

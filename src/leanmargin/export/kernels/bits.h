@@ -42,6 +42,45 @@ LM_PURE static inline unsigned lm_bits(const uint8_t *bytes, unsigned at)
     (LM_IS_KNOWN((field)->bits) ? lm_bits(bytes, at) : lm_bits_inline(bytes, at))
 #endif
 
+#ifdef LM_PAIRED
+LM_INLINE int lm_suits_pairs(const lm_field *field, int n)
+{
+    return n > 1 && field->bits <= 8 && (uint32_t)field->step < 256;
+}
+
+/* Returns two codes times their step, one in each half. Codes of over four bits take a longer read,
+ * for which the string has two more spare bytes. */
+LM_INLINE uint32_t lm_two_steps(const lm_field *field, const uint8_t *bytes, unsigned at)
+{
+    const uint32_t codes = 2 * field->bits <= LM_READ_BITS
+                               ? lm_bits_inline(bytes, at)
+                               : lm_load_32(bytes + (at >> 3)) >> (at & 7u);
+    uint32_t both = (codes & 0xFFFFu) | codes >> field->bits << 16;
+    if (LM_IS_KNOWN(field->bits))
+        __asm__("pkhbt %0, %1, %1, lsl %2" : "=r"(both) : "r"(codes), "i"(16 - field->bits));
+    return (both & ((1u << field->bits) - 1) * 0x10001u) * (uint32_t)field->step;
+}
+#endif
+
+#ifdef LM_BYTEWISE
+LM_INLINE int lm_suits_bytes(const lm_field *field, int n)
+{
+    return n < 256 && field->bits && field->bits <= 8 && (uint32_t)field->step < 256;
+}
+
+/* A code starts s bits into a byte, for s from 1 to 8, and runs on into the next. Their products
+ * with 2^(8 - s) bring its two parts together. Returns that power, and moves to the first byte. */
+LM_INLINE uint8_t lm_power_at(const uint8_t **bytes, unsigned at)
+{
+    at += 7;
+    *bytes += (at >> 3) - 1;
+    uint8_t power = (uint8_t)(at & 2 ? 0x20 : 0x80);
+    if (at & 1) power >>= 1;
+    if (at & 4) power >>= 4;
+    return power;
+}
+#endif
+
 /* Moves on. In a string too long for an unsigned to count, the bytes move too. */
 LM_INLINE void lm_skip(lm_cursor *cursor, uint32_t bits, int is_long)
 {

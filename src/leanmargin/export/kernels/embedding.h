@@ -6,7 +6,7 @@
 #ifndef LM_EMBEDDING_H
 #define LM_EMBEDDING_H
 
-#include "bits.h"
+#include "products.h"
 
 #define LM_KNEE 64       /* where a curved column turns from a line into a logarithm */
 #define LM_SPARE_BITS 5  /* of 16, that a place does not use */
@@ -50,11 +50,18 @@ typedef struct {
 LM_INLINE int32_t lm_from_float(float cell, int *down, int *is_missing)
 {
     const uint32_t word = lm_float_bits(cell);
-    const int32_t digits = (int32_t)((word << 8 | 0x80000000u) >> 2);
+    int32_t digits = (int32_t)((word << 8 | 0x80000000u) >> 2);
     *is_missing = LM_IS_NAN(word);
     *down -= (int)(word << 1 >> 24);
     *down = *down < 0 ? 0 : *down > 31 ? 31 : *down;
-    return word >> 31 ? -digits : digits;
+    if (word >> 31) digits = -digits;
+#ifdef LM_BYTEWISE
+    if (*down >= 16) { /* whole bytes move at once */
+        digits >>= 16;
+        *down -= 16;
+    }
+#endif
+    return digits;
 }
 
 /* The same for a count. */
@@ -115,20 +122,25 @@ LM_INLINE int16_t lm_embedding_input(const lm_embedding *layer, const lm_cursor 
     return (int16_t)value;
 }
 
-/* Adds a column's part to each of a projection's n sums. */
-LM_INLINE void lm_embedding_add(const lm_field *field, const lm_cursor *record, int16_t input,
-                                int32_t *sums, int n)
+/* Adds a column's part to each of a projection's sums. */
+LM_INLINE void lm_embedding_add(const lm_embedding *layer, const lm_cursor *record, int16_t input,
+                                int32_t *sums)
 {
-    const unsigned bits = (unsigned)field->bits, mask = (1u << bits) - 1;
-    const unsigned base = (unsigned)field->base, step = (unsigned)field->step;
-    const uint8_t *bytes = record->bytes;
-    unsigned at = record->at + (unsigned)field->at;
-    int k = 0;
-    do {
-        const int16_t weight = (int16_t)(base + step * (LM_LOOP_BITS(field, bytes, at) & mask));
-        sums[k] = LM_ADD(sums[k], (int32_t)input * weight);
-        at += bits;
-    } while (++k < n);
+    const lm_field *field = &layer->weight;
+    const lm_cursor codes = {record->bytes, record->at + (unsigned)field->at};
+#if defined LM_PAIRED || defined LM_BYTEWISE
+    if (lm_suits_fast_products(field, layer->n_turns, layer->n_out)) {
+        lm_fast_products(field, &codes, input, sums, layer->n_out);
+        return;
+    }
+#endif
+    lm_products(field, &codes, input, sums, layer->n_out);
+}
+
+/* Returns whether zeros are too rare to repay a test. Skewed columns and indicators have many. */
+LM_INLINE int lm_is_dense(const lm_embedding *layer)
+{
+    return LM_IS_KNOWN(layer->has_curves) && !layer->has_curves && !layer->has_indicators;
 }
 
 /* The runtime leaves out the code for floats and for a mask, by passing zeros. */
@@ -146,7 +158,7 @@ LM_INLINE void lm_embed(const lm_embedding *layer, int is_float, int is_masked, 
         const int j = layer->is_listed ? lm_short(&layer->column, &record) : turn;
         const int16_t input = lm_embedding_input(layer, &record, row, is_float, j);
         if (layer->projects) {
-            lm_embedding_add(&layer->weight, &record, input, sums, layer->n_out);
+            if (input || lm_is_dense(layer)) lm_embedding_add(layer, &record, input, sums);
         } else {
             const int32_t product = LM_MULTIPLY(input, lm_short(&layer->weight, &record));
             const int32_t sum = LM_ADD(product, lm_long(&layer->offset, &record));
@@ -160,7 +172,7 @@ LM_INLINE void lm_embed(const lm_embedding *layer, int is_float, int is_masked, 
     }
 }
 
-/* A projection needs room for n_out sums. */
+/* A projection needs room for n_out sums, up to an even length. */
 LM_INLINE void lm_embedding_run(const lm_embedding *layer, const void *row, int16_t *out,
                                 int32_t *sums)
 {

@@ -33,8 +33,7 @@ LM_INLINE int32_t lm_distance(const lm_prototypes *layer, const lm_cursor *recor
     const int32_t bias = lm_long(&layer->bias, record);
     const lm_cursor codes = {record->bytes, record->at + (unsigned)field->at};
 #if defined LM_PAIRED || defined LM_BYTEWISE
-    const int is_large = (int32_t)layer->n_vectors * layer->n_in >= LM_LEAST_FAST;
-    if (is_large && lm_suits_fast_squares(field, layer->n_in))
+    if (lm_suits_fast_squares(field, layer->n_vectors, layer->n_in))
         return lm_fast_squares(field, &codes, in, layer->n_in, bias, enough);
 #endif
     return lm_squares(field, &codes, in, layer->n_in, bias, enough);

@@ -1,7 +1,7 @@
 /* The inner loop of a few-bit model: the squared gaps between a place and a vector's codes.
  *
- * lm_squares is the reference. Two families have a faster loop with the same result, which a model
- * takes if it has LM_LEAST_FAST coordinates to repay the longer code.
+ * lm_squares is the reference. Two families have a faster loop with the same result. A model takes
+ * it if its `count` vectors of n coordinates repay the longer code.
  */
 #ifndef LM_SQUARES_H
 #define LM_SQUARES_H
@@ -25,53 +25,42 @@ LM_INLINE int32_t lm_squares(const lm_field *field, const lm_cursor *codes, cons
 }
 
 #ifdef LM_PAIRED
-#define LM_LEAST_FAST 1536
-
-LM_INLINE int lm_suits_fast_squares(const lm_field *field, int n)
+LM_INLINE int lm_suits_fast_squares(const lm_field *field, int count, int n)
 {
-    return n > 1 && field->bits <= 4 && field->base == 0 && (uint32_t)field->step < 256;
+    return field->base == 0 && lm_suits_pairs(field, n) && (n % 2 == 0 || count * n >= 512);
 }
 
-/* One read holds two codes, which then go through each instruction together. */
+/* Two codes go through each instruction together. `in` must have room up to an even length. */
 LM_INLINE int32_t lm_fast_squares(const lm_field *field, const lm_cursor *codes, const int16_t *in,
                                   int n, int32_t sum, int32_t enough)
 {
-    const unsigned bits = (unsigned)field->bits, mask = (1u << bits) - 1;
-    lm_cursor rest = {codes->bytes, codes->at};
-    for (const int16_t *end = in + (n & ~1); in != end; in += 2, rest.at += 2 * bits) {
-        if (sum >= enough) return sum;
-        const uint32_t both = lm_bits_inline(rest.bytes, rest.at);
-        uint32_t gaps = ((both & mask) | (both >> bits & mask) << 16) * (uint32_t)field->step;
+    const unsigned bits = (unsigned)field->bits, end = codes->at + (unsigned)(n + n % 2) * bits;
+    unsigned at = codes->at;
+    do {
+        uint32_t gaps = lm_two_steps(field, codes->bytes, at);
         __asm__("ssub16 %0, %1, %0" : "+r"(gaps) : "r"(lm_load_32(in)) : "cc");
+        in += 2;
+        at += 2 * bits;
+        if (n % 2 && at == end) gaps &= 0xFFFFu;
         sum = lm_add_pair(sum, gaps, gaps);
-    }
-    return lm_squares(field, &rest, in, n & 1, sum, LM_MAX_32);
+    } while (at != end && sum < enough);
+    return sum;
 }
 #endif
 
 #ifdef LM_BYTEWISE
-#define LM_LEAST_FAST 128
-
-LM_INLINE int lm_suits_fast_squares(const lm_field *field, int n)
+LM_INLINE int lm_suits_fast_squares(const lm_field *field, int count, int n)
 {
-    return n < 256 && field->bits && field->bits <= 8 && field->base == 0 &&
-           (uint32_t)field->step < 256;
+    return field->base == 0 && lm_suits_bytes(field, n) && (int32_t)count * n >= 128;
 }
 
-/* Returns room less n squares, or gives up as soon as that is negative.
- *
- * A code starts s bits into the byte `low`, for s from 1 to 8, and runs on into `high`. Their
- * products with power = 2^(8 - s) bring its two parts together.
- */
+/* Returns room less n squares, or gives up as soon as that is negative. The codes are read as
+ * lm_power_at describes. */
 LM_HELPER int32_t lm_subtract_squares(int32_t room, const int16_t *in, unsigned at,
                                       const uint8_t *bytes, uint8_t n, uint8_t bits, uint8_t step)
 {
-    at += 7;
-    bytes += (at >> 3) - 1;
-    uint8_t power = (uint8_t)(at & 2 ? 0x20 : 0x80), low, high;
+    uint8_t power = lm_power_at(&bytes, at), low, high;
     uint16_t gap;
-    if (at & 1) power >>= 1;
-    if (at & 4) power >>= 4;
     /* clang-format off */
     __asm__(
         "   lpm  %[low], Z+           \n"

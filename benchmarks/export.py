@@ -77,15 +77,15 @@ def costs(folder: Path) -> list[list[str]]:
 
 
 def confidence(folder: Path, name: str, form: str) -> list[float]:
-    """Return the share of rows whose `model_confidence` is within 0.02 of `predict_proba`."""
-    (predictor, rows), shares = fitted(folder, name, form), []
+    """Return the largest gap, over the rows, from `model_confidence` to `predict_proba`."""
+    (predictor, rows), gaps = fitted(folder, name, form), []
     wanted = predictor.head.probabilities(predictor.scores(rows)).max(axis=1)
     for precision in PRECISIONS:
         program = to_program(predictor, precision)
         source = write_header(program, "model") + "#define model_predict model_confidence\n"
         x = program.inputs(rows)
-        shares.append(np.mean(np.abs(Host(source, x.dtype.name).predict(x) / 255 - wanted) <= 0.02))
-    return shares
+        gaps.append(np.abs(Host(source, x.dtype.name).predict(x) / 255 - wanted).max())
+    return gaps
 
 
 def runtime_sizes() -> list[list[str]]:
@@ -102,7 +102,8 @@ def loaded(folder: Path, name: str, form: str) -> list[str]:
     predictor, rows = fitted(folder, name, form)
     program = loadable_program(predictor)
     content, arena, x = write_loadable(program), arena_bytes(program), program.counts(rows[:11])
-    inline = run(write_header(program, "model"), x, "cortex-m0", call="*out = model_predict_raw(x)")
+    header = write_header(to_program(predictor, "fixed"), "model")
+    inline = run(header, x, "cortex-m0", call="*out = model_predict_raw(x)")
     source = f"{runtime_header()}{as_array(content, 'bytes')}lm_model m; uint8_t arena[{arena}];"
     call = "if (!m.scoring) lm_load(&m, bytes, sizeof bytes, arena, sizeof arena);"
     ran = run(source, x, "cortex-m0", call=f"{call} *out = lm_predict_raw(&m, x)")
@@ -114,12 +115,12 @@ def loaded(folder: Path, name: str, form: str) -> list[str]:
 def main() -> None:
     given = arguments(__doc__)
     results = Results("export", given.again)
-    for measure in agreement, confidence:
+    for measure, style in (agreement, ".2%"), (confidence, ".3f"):
         lines = []
         for name, form in product(SETS, FORMS):
             key = f"{name} {form}" if measure is agreement else f"confidence {name} {form}"
-            shares = results.measure(key, measure, given.data, name, form)
-            lines.append([name, form, *(f"{share:.2%}" for share in shares)])
+            figures = results.measure(key, measure, given.data, name, form)
+            lines.append([name, form, *(format(figure, style) for figure in figures)])
         publish(PAGE, measure.__name__, table(["set", "model", *PRECISIONS], lines))
     publish(PAGE, "runtime", table(["for", *BOARDS], results.measure("runtime", runtime_sizes)))
     lines = [

@@ -47,6 +47,10 @@ def size(budget: int) -> str:
     return f"{budget / 1024:g} kB"
 
 
+def thousands(count: float) -> str:
+    return f"{count / 1000:,.{int(count < 9950)}f}"
+
+
 def accuracies(splits: list) -> np.ndarray:
     return np.array([split["accuracy"] if split else np.nan for split in splits])
 
@@ -97,16 +101,19 @@ def report_work(runs: dict) -> None:
     def work(model: dict | None) -> str:
         if not model:
             return "none"
-        return " / ".join(f"{model[c] / 1000:,.0f}" if c in model else "-" for c in CHIPS)
+        return " / ".join(thousands(model[c]) if c in model else "-" for c in CHIPS)
 
-    rows = []
+    rows, pairs = [], {}
     for name, budget in product(SETS, BUDGETS):
         ours, cells = runs[name, OURS, budget][0], []
         for method in INT8, FOUR_BITS:
             peer = runs[name, method, budget][0]
             firsts = (runs[name, OURS, other][0] for other in BUDGETS)
             equals = [model for model in firsts if peer and model["accuracy"] >= peer["accuracy"]]
-            cells += [work(peer), work(min(equals, key=lambda m: m[CHIPS[0]], default=None))]
+            equal = min(equals, key=lambda model: model[CHIPS[0]], default=None)
+            cells += [work(peer), work(equal)]
+            if peer and method == INT8:
+                pairs[f"{name} in {size(budget)}"] = equal, peer
         form, columns, vectors, dimension = ours["recipe"]
         shape = (
             f"{vectors} x {dimension} from {columns}{', float32' * (form != 'QuantisedPrototypes')}"
@@ -115,6 +122,26 @@ def report_work(runs: dict) -> None:
     header = ["set", "flash", "vectors x dimension from columns", "linked bytes", OURS]
     header += [INT8, "ours, as accurate", FOUR_BITS, "ours, as accurate"]
     publish(PAGE, "work", table(header, rows))
+    report_ratios(pairs)
+
+
+def report_ratios(pairs: dict) -> None:
+    """Sum up, for each chip, the work of ours that is as accurate as each int8 network."""
+    rows = []
+    for chip in CHIPS:
+        ratios = {
+            case: ours[chip] / peer[chip]
+            for case, (ours, peer) in pairs.items()
+            if ours and chip in ours and chip in peer
+        }
+        values, worst = np.array([*ratios.values()]), max(ratios, key=ratios.get)
+        less = f"{np.sum(values < 1)} of {len(values)}"
+        rows.append([chip, less, f"{np.median(values):.2f}", f"{ratios[worst]:.2f}, {worst}"])
+    text = table(["chip", "less work in", "median ratio", "largest ratio"], rows)
+    unmatched = ", ".join(case for case, (ours, _) in pairs.items() if not ours)
+    if unmatched:
+        text += f"\n\nNo model of ours is as accurate as the network of {unmatched}."
+    publish(PAGE, "ratios", text)
 
 
 def draw(runs: dict) -> None:

@@ -20,6 +20,7 @@ PEERS = {  # the methods of `Peers` that list its candidates, and that build one
     FOUR_BITS: (Peers.four_bit_network_candidates, Peers.four_bit_network),
 }
 CHIPS, COUNTED_ROWS = ("cortex-m0", "cortex-m4f", "atmega328p"), 20
+ATMEGA_RAM = 1950  # bytes that the firmware around a model leaves
 loaded = cache(load)
 
 
@@ -76,9 +77,14 @@ class Contest:
         result = {"accuracy": accuracy, "flash": candidate.flash, "recipe": candidate.recipe}
         if counted and not self.seed:
             rows = np.linspace(0, len(x) - 1, COUNTED_ROWS, dtype=int)
-            # An image in floats leaves the networks no RAM on an ATmega328P.
-            for chip in CHIPS if x.shape[1] < 200 else CHIPS[:2]:
+            for chip in CHIPS if _fits_an_atmega(candidate.source, x[0]) else CHIPS[:2]:
                 ran = run(candidate.source, x[rows], chip)
                 assert np.mean(ran.out[:, 0] == answers[rows]) > 0.9
                 result[chip] = float(ran.work.mean())
         return result
+
+
+def _fits_an_atmega(source: str, row: np.ndarray) -> bool:
+    """An image in floats can leave a model no RAM."""
+    room = ATMEGA_RAM - row.nbytes
+    return room > 0 and link(source, chip=CHIPS[2])["stack"] < room

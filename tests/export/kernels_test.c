@@ -243,8 +243,9 @@ static void test_the_nearest_prototype_wins(void)
 
 static void test_probabilities_follow_the_odds(void)
 {
-    const lm_softmax two = {1, 0, 65536, 2 * 65536}, three = {3, 0, 65536, 65536};
+    const lm_softmax two = {1, 0, 65536, 2 * 65536, 1}, three = {3, 0, 65536, 65536, 0};
     CHECK(lm_probability(&two, (const int32_t[]){1}, 1) == 204); /* odds of 4 */
+    CHECK(lm_probability(&two, (const int32_t[]){1}, -1) == 51); /* which is not above the cut */
     CHECK(lm_probability(&two, (const int32_t[]){-1}, 1) == 85);
     CHECK(lm_probability(&three, (const int32_t[]){LM_MIN_32, LM_MAX_32, LM_MAX_32}, 2) == 128);
 }

@@ -107,7 +107,7 @@ def many_vectors(bits, dimension):
 def many_weights(bits, dimension):
     """Return a projection of 60 columns, with few vectors."""
     predictor, rows = many_vectors(3, dimension)
-    encoding, stage = predictor.stages
+    stage = predictor.stages[-1]
     rng, zeros = np.random.default_rng(bits), np.zeros(60, int)
     stage = replace(
         stage,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 KILOBYTE, MEGAHERTZ = 1024, 1e6
 AVR_TABLE_BYTES = 63 * KILOBYTE  # `lpm` reaches 64 kB, and the vectors come first
+AVR_ARRAY_BYTES = 32 * KILOBYTE  # its compiler takes only smaller arrays
 CYCLES_IN_INSTRUCTION = 2  # at most, over a kernel's loop: a load takes two, a taken branch three
 
 

@@ -62,7 +62,8 @@ def lower_curved_projection(stage: CurvedProjection, context: LoweringContext) -
         return RoundedStages((own, *context.after), bits)
 
     if context.deployment.precision != "float32":
-        widths = (8, 16) if context.fixed else (8, 16, None)  # a far knot can crowd the others
+        # A far knot can crowd the others.
+        widths = context.widths if context.fixed else (*context.widths, None)
         found = rounded(bits) if bits else first_close(widths, rounded, found, x, context.head)
     projection = found.stages[0]
     assert isinstance(projection, CurvedProjection)

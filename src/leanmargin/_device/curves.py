@@ -22,9 +22,10 @@ from leanmargin._device.steps import (
     stores,
 )
 from leanmargin._model.curves import Curves
-from leanmargin._model.encoding import Encoding, gathered
+from leanmargin._model.encoding import Encoding, Feature, gathered
 
 SHARE_BITS = 14  # of the position between two knots; more would overflow
+JUST_UNDER_ONE = 1 - 1e-12  # keeps a power of two from being rounded up to the next
 TOLERANCE = 0.02  # for a curve's mean error on a grid, as a share of the widest feature's spread
 
 
@@ -48,8 +49,14 @@ def lower_curves(stage: Curves, context: LoweringContext) -> Chain:
         if (i := which.get(position)) is not None:
             exact[j] = Curve(0.0, 1.0, stage.knots[i], (stage.values[i] - origins[j]) * gains[j])
     curves, is_whole = exact, context.deployment.precision != "float32"
+    is_whole &= context.fixed or not context.is_wide
     if is_whole:
-        curves = {j: _on_grid(curve) for j, curve in exact.items()}
+        last = context.before[-1]
+        features = last.features if isinstance(last, Encoding) else None
+        curves = {
+            j: _on_grid(curve, features[wanted.positions[j]] if features else None)
+            for j, curve in exact.items()
+        }
         error = max((curve.error for curve in curves.values()), default=0)
         if error > TOLERANCE * wanted.probes.std(axis=0).max():
             if context.fixed:
@@ -136,12 +143,12 @@ def _in_floats(curve: Curve) -> Curve:
     return curve._replace(knots=knots, values=curve.values[firsts])
 
 
-def _on_grid(curve: Curve) -> Curve:
+def _on_grid(curve: Curve, feature: Feature | None) -> Curve:
     """Round the knots. An outlying one would crowd the rest, so shorter ranges are tried too."""
     middle, candidates = np.median(curve.knots), []
     for reach in np.abs(curve.knots - middle).max() / 4.0 ** np.arange(12):
         kept = curve.knots.clip(middle - reach, middle + reach)
-        origin, gain = (kept[0] + kept[-1]) / 2, 2 * SURE_RANGE / (kept[-1] - kept[0])
+        origin, gain = _grid(kept[0], kept[-1], feature)
         knots, firsts = np.unique(np.round((kept - origin) * gain), return_index=True)
         values = np.interp(kept[firsts], curve.knots, curve.values)
         inputs = (curve.knots - origin) * gain + [[-1], [1]]  # scaling rounds them, twice
@@ -150,6 +157,21 @@ def _on_grid(curve: Curve) -> Curve:
         if error <= TOLERANCE / 4 * curve.values.std():
             break
     return min(candidates, key=lambda candidate: candidate.error)
+
+
+def _grid(low: float, high: float, feature: Feature | None) -> tuple[float, float]:
+    """Return the origin and gain that spread a range over 16 bits.
+
+    A column's step is a power of two in its own units. Its input is then not rounded a second
+    time, so it reaches twice as far, and whole numbers lie on the grid.
+    """
+    middle, gain = (low + high) / 2, 2 * SURE_RANGE / (high - low)
+    if feature is None:
+        return middle, gain
+    size = abs(feature.factor)
+    step = 2.0 ** -np.floor(np.log2(2 * gain * size))
+    origin = np.round((middle / feature.factor + feature.center) / step) * step
+    return (origin - feature.center) * feature.factor, JUST_UNDER_ONE / step / size
 
 
 def _leading_to(outputs: Array, curve: Curve) -> Array:

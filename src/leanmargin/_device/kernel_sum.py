@@ -109,11 +109,12 @@ class RadialVectors(KernelVectors):
     """exp(-sum(|t - vector|**power))"""
 
     kernel: Radial
+    finest: float
     family = "radial"
 
     @property
     def fine_step(self) -> float:
-        return finer(self.step, finest_radial(self.power))
+        return finer(self.step, self.finest)
 
     def units(self, t: Array) -> Array:
         return self.kernel(t, self.vectors)
@@ -213,7 +214,7 @@ def half_power(fractions: Array) -> Array:
     return np.asarray(65536 - series)
 
 
-def to_vectors(stage: KernelSum, before: tuple[Stage, ...]) -> KernelVectors:
+def to_vectors(stage: KernelSum, before: tuple[Stage, ...], is_wide: bool = False) -> KernelVectors:
     kernel, inputs = stage.kernel, inputs_after(before, stage.vectors.shape[1])
     positions, stretches = inputs.used(kernel.stretches)
     vectors, anchors = dense(stage.vectors)[:, positions] * stretches, inputs.anchors[positions]
@@ -224,7 +225,9 @@ def to_vectors(stage: KernelSum, before: tuple[Stage, ...]) -> KernelVectors:
     shared = positions, centers / stretches, stretches, stage.weights, stage.intercept, 1.0, None
     if isinstance(kernel, Radial):
         plain = replace(kernel, gamma=np.ones(len(positions)))
-        return RadialVectors(*shared, vectors - centers, step, None, kernel.power, plain)
+        if is_wide:  # large weights magnify a vector's rounding, but not the kernel's far tail
+            finest /= 2
+        return RadialVectors(*shared, vectors - centers, step, None, kernel.power, plain, finest)
     assert isinstance(kernel, Polynomial)
     step = max(finest, float(np.abs(vectors).max()) / LEVELS)
     return PolynomialVectors(
@@ -237,7 +240,7 @@ def lower_kernel_sum(stage: KernelSum, context: LoweringContext) -> Chain:
     if not stage.weights.any():
         nothing = np.zeros((len(stage.intercept), stage.vectors.shape[1]))
         return lower_affine(Affine(nothing, stage.intercept), context)
-    exact = to_vectors(stage, context.before)
+    exact = to_vectors(stage, context.before, context.is_wide)
     t = exact.probes()
     model, sizes = exact.prepared(context, t)
     units = model.in_integers() if context.fixed else model.in_floats()

@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -127,7 +128,7 @@ def in_16_bits(program: Program) -> Program:
     """Return the program's scores alone, from the same rows but with tables of 16 bits."""
     predictor = program.predictor
     with warnings.catch_warnings(action="ignore"):  # the program itself has given them
-        chain = _lower_stages(predictor, bits=16)
+        chain = _lower_stages(predictor, is_wide=True)
     entries = {}
     for raw in program.entries:
         context = LoweringContext(
@@ -161,24 +162,15 @@ def _shared_adapter(predictor: Predictor, scoring: Step) -> Step | None:
     return None
 
 
-def _lower_stages(
-    predictor: Predictor, raw: bool = False, bits: int | None = None, is_loadable: bool = False
-) -> Chain:
-    """Return the steps that follow the `Encoding`."""
+def _lower_stages(predictor: Predictor, raw: bool = False, **options: Any) -> Chain:
+    """Return the steps that follow the `Encoding`. The options are a `LoweringContext`'s."""
     *before, stage = predictor.stages
     if isinstance(stage, SoftmaxCentres) and isinstance(before[-1], Affine):
         before[-1] = CurvedProjection.straight(before[-1])  # it has a step for each output
-    context = LoweringContext(
-        tuple(before),
-        None,
-        predictor.head,
-        predictor.deployment,
-        raw,
-        bits,
-        is_loadable=is_loadable,
-    )
+    head, deployment = predictor.head, predictor.deployment
+    context = LoweringContext(tuple(before), None, head, deployment, raw, **options)
     if isinstance(stage, Exponential):
-        steps = _lower_stages(replace(predictor, stages=context.before), raw, bits)
+        steps = _lower_stages(replace(predictor, stages=context.before), raw, **options)
         return (*steps, lower_exponential(stage, steps[-1], context))
     steps = lower(stage, context)
     if not context.fixed and steps[0].needs.dtype == "int16" and not steps[0].reads_row:

@@ -77,7 +77,7 @@ def lower_mixture(stage: Mixture, context: LoweringContext) -> Chain:
         found = (
             rounded(context.bits)
             if context.bits
-            else first_close((8, 16), rounded, found, t, context.head)
+            else first_close(context.widths, rounded, found, t, context.head)
         )
     (model, bits), spacing = found, spacings[found.bits] if found.bits else 1.0
     vectors, biases = stored(model.vectors, spacing, bits), model.linear_form()[1]

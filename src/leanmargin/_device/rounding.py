@@ -121,7 +121,8 @@ class WeightedSum(ABC):
             )
         if context.bits:
             return exact.rounded(t[:0], context.bits, context.bits), sizes
-        return first_close(WIDTHS, lambda bits: exact.rounded(t, *bits), exact, t, head), sizes
+        widths = WIDTHS[-1:] if context.is_wide else WIDTHS
+        return first_close(widths, lambda bits: exact.rounded(t, *bits), exact, t, head), sizes
 
     def warn_if_terms_cancel(self, head: Head, t: Array) -> None:
         terms = np.abs(self.units(t)) @ np.abs(self.weights.T) + np.abs(self.intercept)

@@ -1,13 +1,11 @@
 """A classifier's probabilities on a chip: kernels/softmax.h."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from leanmargin._data.arrays import Array
 from leanmargin._device.lowering import in_16_bits
 from leanmargin._device.program import Program, run_chain
-from leanmargin._device.steps import ROOM, Chain, Descriptor
+from leanmargin._device.steps import ROOM, Descriptor
 from leanmargin._model.head import Output
 from leanmargin._model.packed import QuantisedPrototypes
 
@@ -16,32 +14,22 @@ MOST_MOVED = 0.03  # of a logit. A probability moves a quarter as far: half of w
 PROBES = 1000
 
 
-class Confidence(NamedTuple):
-    """How a program gives probabilities.
+def has_probabilities(program: Program) -> bool:
+    head = program.predictor.head
+    return head.output is Output.CLASS and head.slopes is not None
 
-    Attributes:
-        chains: Steps in 16 bits for each kind of row, or none if those of the answer will do.
+
+def wide_copy(program: Program) -> Program | None:
+    """Return the scores in tables of 16 bits, if the probabilities need them.
+
+    Eight bits that keep the answers can still move a probability by 0.08. The copy serves the
+    probabilities alone, so that a program which only predicts does not link it.
     """
-
-    softmax: Descriptor
-    chains: dict[bool, Chain]
-
-
-def lower_confidence(program: Program) -> Confidence | None:
-    """Return None for a model that has no probabilities of classes.
-
-    Eight bits that keep the answers can still move a probability by 0.05. Wider tables then serve
-    the probabilities alone, so that a program which only predicts does not link them.
-    """
-    predictor = program.predictor
-    if predictor.head.output is not Output.CLASS or predictor.head.slopes is None:
+    is_exact = isinstance(program.predictor.stages[-1], QuantisedPrototypes)
+    if is_exact or program.precision == "float32" or not has_probabilities(program):
         return None
-    if program.precision != "float32" and not isinstance(predictor.stages[-1], QuantisedPrototypes):
-        wide, x = in_16_bits(program), program.inputs(program.made_up_rows(PROBES))
-        if _most_moved(_logits(wide, x), _logits(program, x)) > MOST_MOVED:
-            chains = {raw: entry.scoring for raw, entry in wide.entries.items()}
-            return Confidence(_softmax(wide), chains)
-    return Confidence(_softmax(program), {})
+    wide, x = in_16_bits(program), program.inputs(program.made_up_rows(PROBES))
+    return wide if _most_moved(_logits(wide, x), _logits(program, x)) > MOST_MOVED else None
 
 
 def _logits(program: Program, x: Array) -> Array:
@@ -59,12 +47,15 @@ def _most_moved(exact: Array, rounded: Array) -> float:
     return float(np.abs(first - second).max())
 
 
-def _softmax(program: Program) -> Descriptor:
+def lower_softmax(program: Program) -> Descriptor | None:
+    """Return None for a model that has no probabilities of classes."""
     head, last = program.predictor.head, program.last
-    assert head.slopes is not None
+    if head.slopes is None or not has_probabilities(program):
+        return None
     unit = FLOAT_SCORE_UNIT if last.dtype == "float32" else float(np.max(last.unit))
     gains = head.slopes * unit / np.log(2) * 2**16
     shift = int(np.clip(np.floor(np.log2(ROOM / max(gains.max(), 1e-9))), 0, 62))
     below, above = np.round(gains * 2.0**shift).clip(0, ROOM - 1)
     fields = {"n_scores": last.width, "shift": shift, "gain_below": below, "gain_above": above}
+    fields["cut"] = np.clip(head.cut // unit, 1 - 2**31, 2**31 - 1)
     return Descriptor("softmax", fields)

@@ -60,6 +60,7 @@ class LoweringContext:
         raw: Whether the caller's row holds a sensor's counts.
         bits: If set, the stage is a stand-in that is only sized, with numbers of this width.
         after: The stages from it to the scores.
+        is_wide: Whether tables take 16 bits, even where 8 would keep the answers.
         is_loadable: Whether it is for the runtime, which leaves out a header's ways to save bytes.
     """
 
@@ -70,7 +71,13 @@ class LoweringContext:
     raw: bool = False
     bits: int | None = None
     after: tuple[Stage, ...] = ()
+    is_wide: bool = False
     is_loadable: bool = False
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        """The bits that a table may take, in the order tried."""
+        return (16,) if self.is_wide else (8, 16)
 
     @property
     def encoding(self) -> Encoding:

@@ -14,12 +14,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from leanmargin._data.arrays import Array
 from leanmargin._device.bit_stream import Field
-from leanmargin._device.chips import AVR_TABLE_BYTES
+from leanmargin._device.chips import AVR_ARRAY_BYTES, AVR_TABLE_BYTES
 from leanmargin._device.encoding import raw_missing
 from leanmargin._device.footprint import footprint
 from leanmargin._device.input_scale import count_values
 from leanmargin._device.program import Program
-from leanmargin._device.softmax import FLOAT_SCORE_UNIT, lower_confidence
+from leanmargin._device.softmax import FLOAT_SCORE_UNIT, lower_softmax, wide_copy
 from leanmargin._device.steps import LARGEST_INPUT, Chain, Descriptor, Step
 from leanmargin._model.encoding import Reading
 from leanmargin.export._kernels import LOUD, QUIET, StoredTable, TableType, field_values, joined
@@ -65,15 +65,13 @@ def write_header(program: Program, name: str, self_test: Array | bool = False) -
     if name.lower() == "lm":
         raise ValueError("The kernels' own identifiers start with lm_. Choose another name.")
     predictor, front_end, writer = program.predictor, program.front_end, _Writer(name)
-    entries, confidence = [], lower_confidence(program)
+    entries: list[dict[str, Any]] = []
     for raw, entry in sorted(program.entries.items()):
         row_type = "int32_t" if raw else "int16_t" if program.fixed else "float"
         chains = {key: writer.chain(chain, row_type) for key, chain in vars(entry).items()}
-        wide = confidence.chains.get(raw) if confidence else None
-        chains["confidence"] = writer.chain(wide, row_type) if wide else chains["scoring"]
-        entries.append({"type": row_type, "suffix": "_raw" if raw else ""} | chains)
+        entries.append({"type": row_type, "suffix": "_raw" * raw, "confidence": None} | chains)
     layers = {
-        "softmax": confidence and confidence.softmax,
+        "softmax": lower_softmax(program),
         "window_layer": front_end and front_end.descriptor,
         "spectrogram_layer": front_end and front_end.spectrogram,
         "filters_layer": front_end and front_end.filters,
@@ -82,6 +80,13 @@ def write_header(program: Program, name: str, self_test: Array | bool = False) -
     named = {key: layer and writer.descriptor(layer, layer.kernel) for key, layer in layers.items()}
     test = self_test_tables(program, self_test)
     test_names = {key: writer.table(f"test_{key}", values) for key, values in test.items()}
+    own = writer.copy()
+    if wide := wide_copy(program):
+        for described, (_, entry) in zip(entries, sorted(wide.entries.items()), strict=True):
+            described["confidence"] = writer.chain(entry.scoring, described["type"])
+        if softmax := lower_softmax(wide):
+            named["wide_softmax"] = writer.descriptor(softmax, "softmax")
+    sizes = [table.nbytes for table in writer.tables.values()]
 
     def read(key: str, index: str) -> str:
         kind = test[key].dtype
@@ -118,12 +123,13 @@ def write_header(program: Program, name: str, self_test: Array | bool = False) -
             raw_missing=c_number(missing),
             kernels=QUIET + joined(f"kernels/{kernel}.h" for kernel in kernels),
             ending=LOUD,
-            tables=writer.tables,
+            own=own,
+            wide=writer.without(own),
+            avr_holds_wide=sum(sizes) <= AVR_TABLE_BYTES
+            and max(sizes, default=0) < AVR_ARRAY_BYTES,
             has_nan=any(np.isnan(table).any() for table in writer.tables.values()),
-            table_bytes=sum(table.nbytes for table in writer.tables.values()),
+            table_bytes=sum(table.nbytes for table in own.tables.values()),
             avr_table_bytes=AVR_TABLE_BYTES,
-            descriptors=writer.descriptors,
-            calls=writer.calls.values(),
             entries=entries,
             float_score_gain=1 / FLOAT_SCORE_UNIT,
             front_end=front_end,
@@ -143,6 +149,16 @@ class _Writer:
     tables: dict[str, Array] = field(default_factory=dict)
     descriptors: dict[str, tuple[str, list[tuple[str, str]]]] = field(default_factory=dict)
     calls: dict[int, dict[str, Any]] = field(default_factory=dict)
+
+    def copy(self) -> "_Writer":
+        return self.without(_Writer(self.name))
+
+    def without(self, other: "_Writer") -> "_Writer":
+        def rest(own: dict[Any, Any], known: dict[Any, Any]) -> dict[Any, Any]:
+            return {key: value for key, value in own.items() if key not in known}
+
+        tables, calls = rest(self.tables, other.tables), rest(self.calls, other.calls)
+        return _Writer(self.name, tables, rest(self.descriptors, other.descriptors), calls)
 
     def chain(self, steps: Chain, in_type: str) -> list[dict[str, Any]]:
         calls, source = [], "x"

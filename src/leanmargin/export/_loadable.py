@@ -11,7 +11,7 @@ from leanmargin._device.encoding import lower_counts, raw_missing
 from leanmargin._device.input_scale import count_values
 from leanmargin._device.lowering import to_program
 from leanmargin._device.program import Program, run_chain
-from leanmargin._device.softmax import Confidence, lower_confidence
+from leanmargin._device.softmax import lower_softmax, wide_copy
 from leanmargin._device.steps import Chain, Descriptor, integers
 from leanmargin._model.head import Output
 from leanmargin._model.packed import QuantisedPrototypes
@@ -85,7 +85,8 @@ def loadable_program(
 def write_loadable(program: Program) -> bytes:
     predictor, front_end, entry = program.predictor, program.front_end, program.entries[True]
     encoding, deployment, file = predictor.encoding, predictor.deployment, _File()
-    softmax, wide = lower_confidence(program) or Confidence(Descriptor("softmax", {}), {})
+    wide = wide_copy(program)
+    softmax = lower_softmax(wide or program) or Descriptor("softmax", {})
     if front_end:
         channels, _, _, rate = front_end.window.sampling
         names, scales = [one.name for one in channels], np.array([one.scale for one in channels])
@@ -121,7 +122,7 @@ def write_loadable(program: Program) -> bytes:
     for descriptor in parts:
         file.add_descriptor(descriptor)
     file.add_chain(entry.scoring)
-    file.add_chain(wide.get(True, ()))
+    file.add_chain(wide.entries[True].scoring if wide else ())
     file.add_chain(entry.guard)
     file.add_chain(entry.adapting)
     return file.to_bytes()
@@ -131,7 +132,7 @@ def arena_bytes(program: Program) -> int:
     """Return the arena that is enough on any chip of 32 bits or fewer."""
     entry, front_end = program.entries[True], program.front_end
     sizes = [4 * len(program.predictor.encoding.inputs), program.memory_bytes]
-    wide = confidence.chains.get(True, ()) if (confidence := lower_confidence(program)) else ()
+    wide = copy.entries[True].scoring if (copy := wide_copy(program)) else ()
     steps = (*entry.scoring, *wide, *entry.guard, *entry.adapting)
     descriptors = [step.descriptor for step in steps]
     for step in steps:

@@ -148,8 +148,7 @@ static inline int lm_latest_confidence(lm_model *m)
     const int32_t *scores = lm_latest_scores(chain);
     const int is_voted = m->is_started && !m->adapting;
     const int voted = is_voted ? lm_window_answer(m->window, m->state) : LM_UNKNOWN;
-    return lm_probability(&m->softmax, scores,
-                          voted < 0 ? lm_argmax(scores, m->n_scores, m->cut) : voted);
+    return lm_probability(&m->softmax, scores, voted);
 }
 
 /* Returns the latest row's or window's distance less its limit, in units of lm_anomaly_unit. It is

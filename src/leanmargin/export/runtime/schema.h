@@ -97,6 +97,7 @@ static const lm_rule lm_rules[] LM_FLASH = {
 #define LM_STRUCT lm_softmax
     LM_PART(LM_PART_SOFTMAX, 0),
     LM_COUNT_OR_NONE(n_scores), LM_INT(shift, 0, 6), LM_LONGS(gain_below, gain_above, 0, 30),
+    LM_ANY(cut),
 #undef LM_STRUCT
 #define LM_STRUCT lm_embedding /* a field may have no bits, so only a limit bounds the loops */
     LM_PART(LM_EMBEDDING, LM_PLACE(n_out)),

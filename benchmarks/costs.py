@@ -12,6 +12,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib.resources import files
 from itertools import product
 
@@ -29,7 +30,7 @@ from leanmargin._model.head import Output
 from leanmargin._model.predictor import Predictor
 from leanmargin.export._c_header import write_header
 from tests.synthetic import KINDS, any_curved, any_shape, call_of, guarded, synthetic
-from tests.synthetic_packed import any_packed
+from tests.synthetic_packed import any_packed, usual_packed
 from tests.synthetic_sound import any_sound, hard_sounds
 from tests.synthetic_streams import any_stream, whole_call
 from tests.toolchain import BOARDS, link, run
@@ -126,6 +127,14 @@ def work_of(source: str, x: np.ndarray, call: str) -> np.ndarray:
     return np.array([*work, work[0]])
 
 
+def measure_size(program: Program, header: str, raw: bool, dtype: str, sizes: Measurements) -> None:
+    def tables(chip: str) -> int:
+        return table_bytes(on_chip(program, chip), raw)
+
+    cost = call_cost(program, raw)
+    sizes.add(cost.code, own_code(header, dtype, call_of(program, raw), cost, tables))
+
+
 def measure_rows(
     programs: Iterator[Program], sizes: Measurements, work: Measurements, run_every: int = 2
 ) -> None:
@@ -136,12 +145,9 @@ def measure_rows(
         for raw in program.entries:
             x = program.counts(rows) if raw else program.inputs(rows)
             cost, call = call_cost(program, raw), call_of(program, raw)
-
-            def tables(chip: str, program=program, raw=raw) -> int:
-                return table_bytes(on_chip(program, chip), raw)
-
-            sizes.add(cost.code, own_code(header, x.dtype.name, call, cost, tables))
-            is_small = tables("uno") < RUNNING_FLASH and cost.stack + x[0].nbytes < RUNNING_RAM
+            measure_size(program, header, raw, x.dtype.name, sizes)
+            flash, ram = table_bytes(on_chip(program, "uno"), raw), cost.stack + x[0].nbytes
+            is_small = flash < RUNNING_FLASH and ram < RUNNING_RAM
             if is_small and cost.turns.total() < RUNNING_TURNS and number % run_every == 0:
                 call = f"*out = {call.replace('*(void **)x', '(void *)out')}"
                 work.add(cost.turns, work_of(header, x, call).max(axis=1))
@@ -198,6 +204,13 @@ def few_bits(sizes: Measurements, work: Measurements, count: int = 260) -> None:
             yield to_program(any_packed(rng)[0], precision, None, (rng.choice([1, 0.013]),))
 
     measure_rows(programs(), sizes, work, run_every=3)
+
+
+def usual(sizes: Measurements, work: Measurements, count: int, projects: bool) -> None:
+    """These few-bit models have their own sizes, and the work of any other."""
+    for seed in range(count):
+        program = to_program(usual_packed(np.random.default_rng([5, seed]), projects), "int8")
+        measure_size(program, write_header(program, "model"), False, "float32", sizes)
 
 
 def streams(sizes: Measurements, work: Measurements, count: int = 150) -> None:
@@ -307,6 +320,8 @@ GROUPS = {
     "tables": (tables, size_envelope),
     "curved": (curved, curved_envelope),
     "few-bits": (few_bits, tight_envelope),
+    "projection": (partial(usual, count=150, projects=True), tight_envelope),
+    "widths": (partial(usual, count=70, projects=False), tight_envelope),
     "streams": (streams, size_envelope),
     "sound": (sound, tight_envelope),
     "filters": (filters, size_envelope),

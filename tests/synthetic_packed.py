@@ -76,3 +76,41 @@ def any_packed(rng, scaled=False):
     stage = replace(stage, vectors=codes.astype(np.int64) * spacing, biases=biases)
     cut = rng.normal() * (n_classes == 2 and chance(0.3))
     return Predictor((encoding, stage), Head(Output.CLASS, np.arange(n_classes), cut)), rows
+
+
+def usual_packed(rng, projects):
+    """Return a predictor like those that a budget gives a table of numbers."""
+    n = int(rng.choice([3, 5, 8, 10, 16, 24, 40, 57] + [100, 256] * projects))
+    shifts = np.resize(rng.integers(-3, 10, rng.choice([1, n])), n)
+    fills = 64.0 * rng.integers(rng.choice([-3, 0]), rng.choice([1, 3, 9]), n)
+    if rng.random() < 0.2:  # training had gaps, so the fills are exact
+        fills += rng.integers(64, size=n)
+    features = (Feature(j, fill=fills[j] / 2.0 ** shifts[j]) for j in range(n))
+    encoding = Encoding(tuple(Input(f"c{j}") for j in range(n)), tuple(features))
+    count = max(3, int(n * rng.choice([1, 1, 0.6, 0.1])))
+    columns, n_classes = np.sort(rng.permutation(n)[:count]), int(rng.choice([2, 2, 3, 10, 26]))
+    dimension = int(rng.integers(3, min(count, 22) + 1)) if projects else count
+    size = max(3, n_classes * int(rng.choice([1, 1.5, 2, 5, 20])))
+
+    def codes(bits, *shape):
+        return rng.permutation(
+            np.resize(np.r_[0, 2**bits - 1, 1 : 2**bits], np.prod(shape))
+        ).reshape(shape)
+
+    weight_bits, vector_bits = rng.choice([2, 3, 3, 4, 4, 4, 5, 6, 8], 2)
+    weights = codes(weight_bits, *[dimension] * projects, count)
+    spacing = max(2, (256 >> vector_bits) + rng.integers(256 >> vector_bits))
+    offsets = rng.integers(2 ** rng.integers(6, 11), size=dimension) - rng.integers(-100, 500)
+    stage = QuantisedPrototypes(
+        *(columns, shifts[columns], 0 * columns, (rng.random(count) < 0.6) & (rng.random() < 0.3)),
+        weights=2 * weights - 2**weight_bits + 1,
+        drop=int(rng.integers(weight_bits - 1, weight_bits + 4)),
+        offsets=offsets * rng.choice([1, 1, 2, 3, 5]),
+        vectors=codes(vector_bits, size, dimension) * spacing,
+        biases=codes(rng.choice([4, 5, 8]), size) * int(10 ** rng.uniform(1.5, 3.9)),
+        owners=np.sort(np.arange(size) % n_classes),
+        softness=int(rng.integers(3000, 90_000)) * (size > n_classes and rng.random() < 0.5),
+        unit=1e-3,
+        takes_missing=True,
+    )
+    return Predictor((encoding, stage), Head(Output.CLASS, np.arange(n_classes)))

@@ -16,6 +16,7 @@ from leanmargin._data.notices import counted
 from leanmargin._device.adapter import own_code_and_work
 from leanmargin._device.chips import PerCore
 from leanmargin._device.costs import Cost, Routine
+from leanmargin._device.packed import usual_group
 from leanmargin._device.program import Program
 from leanmargin._device.window_layout import SINE_BYTES
 from leanmargin._model.head import Output
@@ -121,6 +122,8 @@ def call_cost(program: Program, raw: bool) -> Cost:
     cost = sum((step.cost for step in entry.scoring), _entry_cost(program, raw))
     if any(step.descriptor.kernel.endswith("curved_projection") for step in entry.scoring):
         cost = cost.in_group("curved")  # its encodings vary less, so their prices are tighter
+    elif group := usual_group(entry.scoring):
+        cost = cost.in_group(group)
     cost = sum((step.cost for step in entry.steps[len(entry.scoring) :]), cost)
     if program.front_end:
         cost += program.front_end.sample_cost(floats=not raw)

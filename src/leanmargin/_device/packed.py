@@ -113,6 +113,22 @@ def _check_one_read(field: Field) -> None:
         raise ValueError(f"A few-bit model's weights and vectors have at most {READ_BITS} bits.")
 
 
+def usual_group(steps: Chain) -> str:
+    """Name the prices for the forms that a budget most often gives, or else return nothing.
+
+    Their code varies less than that of others, so they can be priced closer to it.
+    """
+    if [step.descriptor.kernel for step in steps] != ["embedding", "prototypes"]:
+        return ""
+    embedding, prototypes = (step.descriptor.fields for step in steps)
+    is_rare = any(embedding[flag] for flag in ("has_origins", "has_indicators", "is_long"))
+    is_tiny = min(embedding["n_out"], prototypes["n_vectors"]) < 3
+    is_plain = embedding["source"] is RowKind.FLOATS and embedding["takes_missing"]
+    if is_rare or is_tiny or not is_plain or prototypes["cut"]:
+        return ""
+    return "projection" if embedding["projects"] else "widths"
+
+
 def _has_byte_codes(field: Field) -> bool:
     return 0 < field.bits <= 8 and field.step < 256
 

@@ -2,7 +2,8 @@
 
 Run it after changing a kernel. It links made-up models for each core and runs them on the
 emulators. A linear program then finds the prices of the kernels' parts and of their loops' turns
-whose sums are least, yet never under what was measured. A margin covers other models.
+whose sums are least, yet never under what was measured. Cross-validation then shows how far
+those fall short on unseen models, and the prices are raised by a quarter more than the worst.
 """
 
 import json
@@ -19,10 +20,11 @@ from itertools import product
 import numpy as np
 from scipy.optimize import linprog, nnls
 
-from leanmargin._device.chips import chip_named
+from leanmargin._device.chips import PerCore, chip_named
 from leanmargin._device.costs import Cost
 from leanmargin._device.footprint import call_cost, table_bytes
 from leanmargin._device.lowering import to_program
+from leanmargin._device.packed import usual_group
 from leanmargin._device.program import PRECISIONS, Program
 from leanmargin._device.spectrogram import frame_cost, lower_spectrogram
 from leanmargin._device.window_layout import Layout
@@ -36,7 +38,7 @@ from tests.synthetic_streams import any_stream, whole_call
 from tests.toolchain import BOARDS, link, run
 
 FOLDS = 10
-WORK_MARGIN = 0.12
+WORK_MARGIN, SHORTFALL_MARGIN = 0.12, 1.25
 RUNNING_FLASH, RUNNING_RAM, RUNNING_TURNS = 24_000, 1400, 20_000  # what an ATmega328P runs quickly
 NO_SHORTCUTS = {
     "sum < enough": "sum != enough",
@@ -61,20 +63,48 @@ class Measurements:
         self.counts.append(counts)
         self.figures.append(figures)
 
-    def prices(self, envelope) -> dict[str, list[int]]:
+    def prices(self, envelope, raised) -> dict[str, list[int]]:
         names = sorted(set().union(*self.counts))
-        counts, found = np.array([[own[name] for name in names] for own in self.counts]), []
-        folds = np.arange(len(counts)) % FOLDS == np.arange(FOLDS)[:, None]
+        all_counts, found = np.array([[own[name] for name in names] for own in self.counts]), []
         for chip, figures in zip(BOARDS, np.transpose(self.figures), strict=True):
-            found.append(envelope(counts, figures))
-            spare = np.concatenate(
-                [counts[k] @ envelope(counts[~k], figures[~k]) - figures[k] for k in folds]
-            )
-            print(
-                f"  {chip}: over the measure by {np.median(counts @ found[-1] - figures):,.0f}; "
-                f"under it for {np.sum(spare < 0)} of {len(spare)} unseen, by {-spare.min():,.0f}"
-            )
+            counts = all_counts * [applies(name, chip) for name in names]
+            prices = raised(envelope(counts, figures), counts, *unseen(envelope, counts, figures))
+            found.append(prices * counts.any(axis=0))
+            spare = counts @ prices - figures
+            print(f"  {chip}: over by {np.median(spare):,.0f}, and at least {spare.min():,.0f}")
         return dict(zip(names, np.transpose(found).tolist(), strict=True))
+
+
+def applies(name: str, chip: str) -> bool:
+    """A part whose name starts with a core's is only in that core's code."""
+    first = name.rpartition(", ")[2].split()[0]
+    return first not in PerCore._fields or first == chip_named(chip).core
+
+
+def unseen(envelope, counts: np.ndarray, figures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each model's price when its fold is left out, and its figure.
+
+    A model is skipped if it holds a part that the other folds lack.
+    """
+    stated, measured = [], []
+    for held in np.arange(len(counts)) % FOLDS == np.arange(FOLDS)[:, None]:
+        judged = held & ~counts[:, ~counts[~held].any(axis=0)].any(axis=1)
+        stated += list(counts[judged] @ envelope(counts[~held], figures[~held]))
+        measured += list(figures[judged])
+    return np.array(stated), np.array(measured)
+
+
+def with_spare_bytes(prices, counts, stated, measured) -> np.ndarray:
+    """The bytes go to parts of which every program holds one."""
+    shortfall = np.max(measured - stated, initial=0)
+    order = 1 + 1e-6 * np.arange(counts.shape[1])  # of equal parts, the first
+    carriers = linprog(order * counts.mean(axis=0), -counts, -np.ones(len(counts))).x
+    return prices + np.ceil(SHORTFALL_MARGIN * shortfall * carriers.round(6)).astype(int)
+
+
+def with_spare_work(prices, counts, stated, measured) -> np.ndarray:
+    shortfall = np.max(measured / stated - 1, initial=0)
+    return np.ceil(prices * (1 + SHORTFALL_MARGIN * shortfall)).astype(int)
 
 
 def least(counts: np.ndarray, figures: np.ndarray, floor: float) -> np.ndarray:
@@ -96,6 +126,15 @@ def tight_envelope(counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     usual = np.median(sizes)
     rarity = 0.4 * usual / np.maximum(counts.sum(axis=0), 1)
     return np.round(least(counts, sizes + 0.02 * usual, 0.8) + rarity).astype(int)
+
+
+def closest_envelope(counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Parts that always come together are priced low, and the first, which all hold, is not."""
+    ridge = 0.2 * np.diag(np.arange(counts.shape[1]) > 0)
+    usual = nnls(np.vstack([counts, ridge]), np.r_[sizes, np.zeros(len(ridge))])[0]
+    bounds = [(0.8 * price, None) for price in usual]
+    costs = counts.mean(axis=0) + 0.1 * ridge.diagonal()
+    return np.round(linprog(costs, -counts, -sizes - 14, bounds=bounds).x).astype(int)
 
 
 def curved_envelope(counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -198,19 +237,34 @@ def curved(sizes: Measurements, work: Measurements, count: int = 236) -> None:
 
 
 def few_bits(sizes: Measurements, work: Measurements, count: int = 260) -> None:
-    def programs() -> Iterator[Program]:
-        for seed in range(count):
-            rng, precision = np.random.default_rng([2, seed]), "int8" if seed % 5 < 3 else "fixed"
-            yield to_program(any_packed(rng)[0], precision, None, (rng.choice([1, 0.013]),))
+    measure_rows(map(_any_few_bits, range(count)), sizes, work, run_every=3)
+    for seed in range(50):
+        _measure_floats(_usual_few_bits(seed, projects=True, is_linear=True), sizes)
+    sizes.counts = [
+        Counter({name.rpartition(": ")[2]: times for name, times in own.items()})
+        for own in sizes.counts
+    ]
 
-    measure_rows(programs(), sizes, work, run_every=3)
 
-
-def usual(sizes: Measurements, work: Measurements, count: int, projects: bool) -> None:
+def usual(sizes: Measurements, work: Measurements, group: str, count: int) -> None:
     """These few-bit models have their own sizes, and the work of any other."""
-    for seed in range(count):
-        program = to_program(usual_packed(np.random.default_rng([5, seed]), projects), "int8")
-        measure_size(program, write_header(program, "model"), False, "float32", sizes)
+    programs = [_usual_few_bits(seed, projects=group == "projection") for seed in range(count)]
+    for program in *programs, *map(_any_few_bits, range(260)):
+        if usual_group(program.entries[False].scoring) == group:
+            _measure_floats(program, sizes)
+
+
+def _any_few_bits(seed: int) -> Program:
+    rng, precision = np.random.default_rng([2, seed]), "int8" if seed % 5 < 3 else "fixed"
+    return to_program(any_packed(rng)[0], precision, None, (rng.choice([1, 0.013]),))
+
+
+def _usual_few_bits(seed: int, **form: bool) -> Program:
+    return to_program(usual_packed(np.random.default_rng([5, seed]), **form), "int8")
+
+
+def _measure_floats(program: Program, sizes: Measurements) -> None:
+    measure_size(program, write_header(program, "model"), False, "float32", sizes)
 
 
 def streams(sizes: Measurements, work: Measurements, count: int = 150) -> None:
@@ -320,8 +374,8 @@ GROUPS = {
     "tables": (tables, size_envelope),
     "curved": (curved, curved_envelope),
     "few-bits": (few_bits, tight_envelope),
-    "projection": (partial(usual, count=150, projects=True), tight_envelope),
-    "widths": (partial(usual, count=70, projects=False), tight_envelope),
+    "projection": (partial(usual, group="projection", count=150), closest_envelope),
+    "widths": (partial(usual, group="widths", count=70), closest_envelope),
     "streams": (streams, size_envelope),
     "sound": (sound, tight_envelope),
     "filters": (filters, size_envelope),
@@ -329,21 +383,27 @@ GROUPS = {
 
 
 def main(groups: list[str]) -> None:
-    path = files("leanmargin._device").joinpath("costs.json")
     for group in groups or GROUPS:
-        (measure, envelope), sizes, work = GROUPS[group], Measurements(), Measurements()
+        sizes, work = Measurements(), Measurements()
         with warnings.catch_warnings(action="ignore"):
-            measure(sizes, work)
-        prices = json.loads(path.read_text())
-        for kind, found, fit in ("bytes", sizes, envelope), ("work", work, work_envelope):
-            print(f"{group}, {kind}:")
-            prices[kind] |= found.prices(fit)
-        lines = {
-            kind: ",\n".join(f"{json.dumps(name)}: {own[name]}" for name in sorted(own))
-            for kind, own in prices.items()
-        }
-        text = ",\n".join(f'"{kind}": {{\n{own}\n}}' for kind, own in lines.items())
-        path.write_text(f"{{\n{text}\n}}\n")
+            GROUPS[group][0](sizes, work)
+        store(group, sizes, work)
+
+
+def store(group: str, sizes: Measurements, work: Measurements) -> None:
+    path = files("leanmargin._device").joinpath("costs.json")
+    prices = json.loads(path.read_text())
+    print(f"{group}, bytes:")
+    prices["bytes"] |= sizes.prices(GROUPS[group][1], with_spare_bytes)
+    if work.counts:
+        print(f"{group}, work:")
+        prices["work"] |= work.prices(work_envelope, with_spare_work)
+    lines = {
+        kind: ",\n".join(f"{json.dumps(name)}: {own[name]}" for name in sorted(own))
+        for kind, own in prices.items()
+    }
+    text = ",\n".join(f'"{kind}": {{\n{own}\n}}' for kind, own in lines.items())
+    path.write_text(f"{{\n{text}\n}}\n")
 
 
 if __name__ == "__main__":

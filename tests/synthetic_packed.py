@@ -78,7 +78,7 @@ def any_packed(rng, scaled=False):
     return Predictor((encoding, stage), Head(Output.CLASS, np.arange(n_classes), cut)), rows
 
 
-def usual_packed(rng, projects):
+def usual_packed(rng, projects, is_linear=False):
     """Return a predictor like those that a budget gives a table of numbers."""
     n = int(rng.choice([3, 5, 8, 10, 16, 24, 40, 57] + [100, 256] * projects))
     shifts = np.resize(rng.integers(-3, 10, rng.choice([1, n])), n)
@@ -91,6 +91,9 @@ def usual_packed(rng, projects):
     columns, n_classes = np.sort(rng.permutation(n)[:count]), int(rng.choice([2, 2, 3, 10, 26]))
     dimension = int(rng.integers(3, min(count, 22) + 1)) if projects else count
     size = max(3, n_classes * int(rng.choice([1, 1.5, 2, 5, 20])))
+    if is_linear:
+        size = n_classes = int(rng.choice([2, 2, 3]))
+        dimension = int(rng.choice([1, 2, 3]))
 
     def codes(bits, *shape):
         return rng.permutation(

@@ -123,7 +123,7 @@ def call_cost(program: Program, raw: bool) -> Cost:
     if any(step.descriptor.kernel.endswith("curved_projection") for step in entry.scoring):
         cost = cost.in_group("curved")  # its encodings vary less, so their prices are tighter
     elif group := usual_group(entry.scoring):
-        cost = cost.in_group(group)
+        cost = replace(cost, code=cost.in_group(group).code)
     cost = sum((step.cost for step in entry.steps[len(entry.scoring) :]), cost)
     if program.front_end:
         cost += program.front_end.sample_cost(floats=not raw)

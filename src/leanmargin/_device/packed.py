@@ -124,7 +124,7 @@ def usual_group(steps: Chain) -> str:
     is_rare = any(embedding[flag] for flag in ("has_origins", "has_indicators", "is_long"))
     is_tiny = min(embedding["n_out"], prototypes["n_vectors"]) < 3
     is_plain = embedding["source"] is RowKind.FLOATS and embedding["takes_missing"]
-    if is_rare or is_tiny or not is_plain or prototypes["cut"]:
+    if is_rare or is_tiny or not is_plain or prototypes["cut"] or prototypes["coordinate"].base:
         return ""
     return "projection" if embedding["projects"] else "widths"
 
@@ -169,6 +169,7 @@ def _embedding_cost(stage: QuantisedPrototypes, fields: dict[str, Any]) -> Cost:
         "masked widths": "is_masked" in fields and not projects,
         "long string": fields["is_long"],
         "far stack": stack + 2 * dimension > FAR_STACK,
+        "avr farther stack": stack + 2 * dimension > 2 * FAR_STACK,
         "curved": bool(stage.curved.any()),
         "fill": "fill" in fields,
         "drop": fields["drop"] > 0,
@@ -207,6 +208,7 @@ def _prototypes_cost(stage: QuantisedPrototypes, fields: dict[str, Any]) -> Cost
         "vectors": count > 2,
         "short": min(count, length) <= SHORT_LOOP,
         "m4f paired": is_paired,
+        "m4f two pairs": is_paired and length in (3, 4),  # which the compiler writes out
         "m4f odd": is_paired and length % 2,
         "avr bytewise": is_bytewise,
     }

@@ -240,6 +240,8 @@ def few_bits(sizes: Measurements, work: Measurements, count: int = 260) -> None:
     measure_rows(map(_any_few_bits, range(count)), sizes, work, run_every=3)
     for seed in range(50):
         _measure_floats(_usual_few_bits(seed, projects=True, is_linear=True), sizes)
+    for seed in range(120):
+        _measure_floats(_usual_few_bits(seed, projects=True), sizes)
     sizes.counts = [
         Counter({name.rpartition(": ")[2]: times for name, times in own.items()})
         for own in sizes.counts

@@ -37,7 +37,7 @@ def errors(predictor, rows, confidence):
 
 
 @pytest.mark.parametrize("precision", ["int8", "fixed"])
-@pytest.mark.parametrize("model", [("mixture", 3), ("rbf", 3), ("rbf", 1, 0.1)])
+@pytest.mark.parametrize("model", [("mixture", 3), ("rbf", 3), ("mixture", 1, 0.1)])
 def test_every_row_is_within_two_points(model, precision):
     predictor, rows = steep(*model)
     program = to_program(predictor, precision)

@@ -200,14 +200,12 @@ class QuantisedSpace(OwnedSpace):
         return [other for other in self._filled(neighbours) if other not in search.trials][:1]
 
     def _rivals(self, search: Search) -> list[Architecture]:
-        """With few classes, a linear model or a width on each column can be better."""
+        """A linear model can be better, and with few classes so can a width on each column."""
         config, current = self.config, self.requests[search.current.architecture]
-        if (
-            self.n_classes > TUNING.few_classes
-            or config.projection is False
-            or config.forced_dimension
-        ):
+        if config.projection is False or config.forced_dimension:
             return []
+        if self.n_classes > TUNING.few_classes:
+            return self._filled(self.planner.traded_for_columns(search.current.architecture))
         dimension = min(self.n_classes - 1, current.dimension)
         linear = replace(current, size=self.n_classes, dimension=dimension, bias_bits=8)
         rivals = [self.planner.widest(linear, linear.size)]

@@ -107,6 +107,15 @@ class Planner:
         forced = replace(usual, size=least, dimension=dimension, weight_bits=4 if dimension else 6)
         return self.widest(forced, usual.size)
 
+    def traded_for_columns(self, plan: Architecture) -> list[Quantised]:
+        """Return one vector a class on more columns, if bytes are so short as to cut both."""
+        assert isinstance(plan, Quantised)
+        if plan.n_columns == self.n_columns or plan.size > 3 * self.n_classes:
+            return []
+        dimension = min(plan.dimension + 1, self.n_classes - 1, plan.n_columns)
+        linear = replace(plan, size=self.n_classes, dimension=dimension, weight_bits=3)
+        return [self.widest(linear, linear.size)]
+
     def neighbours(self, plan: Quantised, name: str) -> list[Quantised]:
         """Return the architecture with one field a step lower and a step higher, unless forced."""
         config, value = self.config, getattr(plan, name)

@@ -21,6 +21,6 @@ if __name__ == "__main__":
     programs = {name: loadable_program(FORMS[name], input_scale=(1e-4,)) for name in TABLES.split()}
     programs["window"] = loadable_program(any_stream(rng, 64, "all"))
     programs["recording"] = loadable_program(any_stream(rng, None, "all"))
-    programs["filters"] = loadable_program(any_stream(rng, 48, filters=True))
+    programs["filters"] = loadable_program(any_stream(rng, 48, filters=(1, 12)))
     for name, program in programs.items():
         (FOLDER / f"{name}.bin").write_bytes(write_loadable(program))

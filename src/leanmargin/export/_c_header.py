@@ -87,6 +87,10 @@ def write_header(program: Program, name: str, self_test: Array | bool = False) -
         if softmax := lower_softmax(wide):
             named["wide_softmax"] = writer.descriptor(softmax, "softmax")
     sizes = [table.nbytes for table in writer.tables.values()]
+    avr_holds_wide = sum(sizes) <= AVR_TABLE_BYTES and max(sizes, default=0) < AVR_ARRAY_BYTES
+    rest = writer.without(own)
+    if wide and avr_holds_wide:
+        del own.descriptors[str(named["softmax"])]
 
     def read(key: str, index: str) -> str:
         kind = test[key].dtype
@@ -124,9 +128,8 @@ def write_header(program: Program, name: str, self_test: Array | bool = False) -
             kernels=QUIET + joined(f"kernels/{kernel}.h" for kernel in kernels),
             ending=LOUD,
             own=own,
-            wide=writer.without(own),
-            avr_holds_wide=sum(sizes) <= AVR_TABLE_BYTES
-            and max(sizes, default=0) < AVR_ARRAY_BYTES,
+            wide=rest,
+            avr_holds_wide=avr_holds_wide,
             has_nan=any(np.isnan(table).any() for table in writer.tables.values()),
             table_bytes=sum(table.nbytes for table in own.tables.values()),
             avr_table_bytes=AVR_TABLE_BYTES,

@@ -49,7 +49,7 @@ def test_each_precision_is_close_in_any_units(shape, precision, most):
     assert error(to_program(model(shape), precision), model(shape)) < most
 
 
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shape", ["tiny units", "two targets", "no curves"])
 def test_a_rounded_model_changes_no_more_and_is_sized_by_its_stand_in(shape):
     encoding, front, last = model(shape).stages
     fills = encoding.apply(np.full((1, 10), np.nan))[0, front.columns]
@@ -104,7 +104,7 @@ def test_a_far_knot_does_not_crowd_the_others():
     encoding, front, last = predictor.stages
     knots = tuple(np.r_[own[:-1], 1e7] if len(own) > 3 else own for own in front.knots)
     predictor = replace(predictor, stages=(encoding, replace(front, knots=knots), last))
-    program = to_program(round_projected(predictor), "fixed")
+    program = to_program(predictor, "fixed", bits=8)
     assert error(program, predictor, np.nan_to_num(ROWS)) < 0.1
 
 

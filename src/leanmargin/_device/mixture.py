@@ -54,14 +54,6 @@ def _on_grid(stage: Mixture, before: tuple[Stage, ...]) -> tuple[Array, Array, A
     return positions, stretches, vectors, centers, step
 
 
-def round_mixture(stage: Mixture, before: tuple[Stage, ...], bits: int) -> Mixture:
-    positions, stretches, vectors, centers, step = _on_grid(stage, before)
-    step = step if bits == 8 else finer(step, finest_radial(2))
-    rounded = stage.vectors.copy()
-    rounded[:, positions] = (centers + np.round((vectors - centers) / step) * step) / stretches
-    return replace(stage, vectors=rounded)
-
-
 @lower.register
 def lower_mixture(stage: Mixture, context: LoweringContext) -> Chain:
     positions, stretches, vectors, centers, step = _on_grid(stage, context.before)

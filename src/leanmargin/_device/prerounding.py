@@ -7,10 +7,8 @@ from leanmargin._device.centres import CentreTables
 from leanmargin._device.curved_projection import round_projection
 from leanmargin._device.kernel_sum import to_vectors
 from leanmargin._device.linear import to_linear
-from leanmargin._device.mixture import round_mixture
 from leanmargin._device.rounding import WeightedSum
 from leanmargin._model.curved_projection import CurvedProjection
-from leanmargin._model.mixture import Mixture
 from leanmargin._model.predictor import Predictor
 from leanmargin._model.scoring import Affine, KernelSum
 from leanmargin._model.softmax_centres import SoftmaxCentres
@@ -36,20 +34,15 @@ def round_last_stage(predictor: Predictor, features: Array, bits: int = 8) -> Pr
 
 
 def round_projected(predictor: Predictor, bits: int = 8) -> Predictor:
-    """Round softmax centres or prototypes, and the projection that feeds them.
+    """Round softmax centres, and the projection that feeds them.
 
     An export in int8 or fixed point then changes nothing more.
     """
     *before, front, last = predictor.stages
     assert isinstance(front, Affine | CurvedProjection)
+    assert isinstance(last, SoftmaxCentres)
     if isinstance(front, Affine):
-        assert isinstance(last, SoftmaxCentres)
         front = round_projection(CurvedProjection.straight(front), tuple(before), bits).linear
     else:
         front = round_projection(front, tuple(before), bits)
-    if isinstance(last, SoftmaxCentres):
-        last = CentreTables.of(last, bits).restored()
-    else:
-        assert isinstance(last, Mixture)
-        last = round_mixture(last, (*before, front), bits)
-    return replace(predictor, stages=(*before, front, last))
+    return replace(predictor, stages=(*before, front, CentreTables.of(last, bits).restored()))

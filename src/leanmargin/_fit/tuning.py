@@ -53,12 +53,13 @@ class Tuning:
     trial_share: float = 0.5  # of a short run, for two classes: enough to rank maps and sizes
     trial_rate: float = 3.5  # times the learning rates: short runs must be bolder
     size_power: float = 0.2  # a trial's steps grow so with its size, or large models would lose
-    long_run: float = 3.0  # short runs' worth of steps, on all rows
+    long_run: float = 3.2  # short runs' worth of steps, on all rows
     long_run_rows: int = 600  # on fewer, a short run has learned all there is
     long_run_noise: float = 1.25  # times a short run's, or it would learn its rows by heart
     ample_rows: int = 150  # for each vector: with as many, that further noise is not needed
     many_rows: int = 20_000  # beyond this, runs grow with the rows
     prototype_price: float = 2.5e-5  # in loss: a hundred vectors must gain about 0.08 points
+    priced_dimension: int = 16  # a longer vector costs more, unless the rows are many
     run_spread: float = 0.011  # two runs' losses differ by this share, on any number of rows
     first_gain: float = 0.06  # of the loss, hoped for from a doubling before any has been tried
     kept_gain: float = 0.8  # of a doubling's gain, hoped for from the next
@@ -71,12 +72,12 @@ class Tuning:
     prototype_decay: float = 16.0  # on many rows; tables did best within a factor of three of it
     prototype_deviation: float = 0.7  # of z at the start, so that k-means can place the vectors
     sparse_weight_decay: float = 2.0  # in place of 12, since the group lasso does most of that
-    sparse_trial_rate: float = 2.2  # its rates are bold already
+    sparse_trial_rate: float = 1.5  # its rates are bold already
     sparse_parts: float = 0.25  # it must earn so many parts' share: it ranks well at like losses
     rivalled_sparse_parts: float = (
         4.0  # on few rows it gains by chance, and many classes cost bytes
     )
-    class_ramps: int = 14  # for a feature; 24 ranked no better
+    class_ramps: int = 20  # for a feature; 24 ranked no better
     rows_for_a_sure_feature: int = 60  # with fewer, a stronger decay is tried
     rows_for_sure_curves: int = 400  # for a feature; with fewer, noise gained up to 0.02 of AUC
     logit_knot_price: float = 3e-5  # in the kernel's squared radius, that a knot must move z by
@@ -84,6 +85,8 @@ class Tuning:
     # Shared centres
     centre_counts: tuple[int, ...] = (2, 4, 8, 16, 32, 64, 128, 256, 512, 800)
     """Sizes between these gained nothing for their time. The program then drops idle vectors."""
+    regression_counts: tuple[int, ...] = (2, 4, 6, 8, 12, 16, 24, 32, 50, 100, 200, 400, 800)
+    """A quantity gains from each doubling, so doublings alone made its models far larger."""
     growth_share: float = 0.4  # of the last run's steps, after each addition of vectors before it
     free_centres: int = 64  # on few rows, more lowered the held-out loss but not the errors
     hurried_steps: tuple[int, int] = (28, 100)  # in place of that share, on few rows and on many
@@ -133,9 +136,9 @@ class Tuning:
     probe_size: int = 16  # a first run of centres that is as cheap as one of prototypes
     probe_steps: int = 60
     probe_lead: float = 2.5  # in standard errors: a whole signed search has made up this much
-    least_lead: float = 1.0  # the best of many trials is this far ahead of one by chance alone
+    least_lead: float = 1.2  # the best of many trials is this far ahead of one by chance alone
     flattered_lead: float = 2.5  # over a linear model; on text, smaller leads did not hold
-    glance_lead: float = 0.6  # from less, a whole search of prototypes seldom reaches that lead
+    glance_lead: float = 0.8  # from less, a whole search of prototypes seldom reaches that lead
 
     # Softmax centres against radial ones
     probed_columns: int = 32  # on more, radial centres did not win

@@ -24,6 +24,8 @@ WIDTH_RATE = 0.1  # of a width's logarithm, per step
 FEATURE_PRIOR, MEAN_PRIOR = 5.0, 3.0
 """Quadratic penalties on log widths: on each one's departure from their mean, and on that mean."""
 
+# Smaller results would turn subnormal in later products, and slow them tenfold.
+EXPONENTS = np.float32(-30), np.float32(0)
 PRIOR_ROWS = 50_000  # beside more rows than this, those penalties are faint
 REOPENED = 0.7  # when vectors are added, no log width stays further below zero
 
@@ -62,14 +64,14 @@ class SharedCentres(HeadLayer):
 
     def forward(
         self, parameters: Parameters, x: Matrix, noise: Array | None
-    ) -> tuple[Array, tuple[Matrix, Array]]:
+    ) -> tuple[Array, tuple[Matrix, ...]]:
         values = self.values(parameters, x)
         return parameters["weights"] @ values + parameters["intercept"], (x, values)
 
     def backward(
         self,
         parameters: Parameters,
-        cache: tuple[Matrix, Array],
+        cache: tuple[Matrix, ...],
         grad_output: Array,
         to_input: bool,
     ) -> tuple[Parameters, Array | None]:
@@ -103,12 +105,15 @@ class RadialCentres(SharedCentres):
         return parameters | {"log_widths": np.zeros((1, 1, n_widths), np.float32)}
 
     def values(self, parameters: Parameters, x: Matrix) -> Array:
-        vectors, widths = parameters["vectors"], self._widths(parameters)
-        weighted = vectors * widths
-        exponent = _times(2 * weighted, _transposed(x))
-        exponent -= np.vecdot(weighted, vectors)[:, :, None]
-        exponent -= _times(widths, _transposed(x**2))
-        return _exp(exponent)
+        return _radial(parameters["vectors"], self._widths(parameters), x, x**2)
+
+    def forward(
+        self, parameters: Parameters, x: Matrix, noise: Array | None
+    ) -> tuple[Array, tuple[Matrix, ...]]:
+        widths, squares = self._widths(parameters), x**2
+        values = _radial(parameters["vectors"], widths, x, squares)
+        scores = parameters["weights"] @ values + parameters["intercept"]
+        return scores, (x, values, squares, widths)
 
     def values_of(self, candidates: Matrix, parameters: Parameters, x: Matrix) -> Array:
         vectors = self._as_vectors(dense(candidates)[None])
@@ -130,20 +135,23 @@ class RadialCentres(SharedCentres):
     def backward(
         self,
         parameters: Parameters,
-        cache: tuple[Matrix, Array],
+        cache: tuple[Matrix, ...],
         grad_output: Array,
         to_input: bool,
     ) -> tuple[Parameters, Array | None]:
-        (x, values), vectors, widths = cache, parameters["vectors"], self._widths(parameters)
+        (x, values, squares, widths), vectors = cache, parameters["vectors"]
         found = super().backward(parameters, cache, grad_output, False)[0]
-        grad_exponents = _summed_over_scores(parameters["weights"], grad_output)
+        weights = parameters["weights"]
+        grad_exponents = _summed_over_scores(weights, grad_output)
         grad_exponents *= values
         by_row = grad_exponents.sum(axis=1, keepdims=True)
+        by_vector = np.vecdot(weights, found["weights"], axis=1)  # their sum over the rows
         sums = _times(grad_exponents, x)
-        offsets = sums - grad_exponents.sum(axis=2, keepdims=True) * vectors
-        squares = _times(by_row, x**2) - ((sums + offsets) * vectors).sum(axis=1, keepdims=True)
-        found["vectors"] = 2 * widths * offsets
-        found["log_widths"] = self._by_width(-widths * squares)
+        offsets = sums - by_vector[:, :, None] * vectors
+        sums += offsets
+        spreads = np.vecdot(sums, vectors, axis=1)[:, None] - _times(by_row, squares)
+        found["vectors"] = (widths + widths) * offsets
+        found["log_widths"] = self._by_width(widths * spreads)
         if not to_input:
             return found, None
         return found, 2 * widths * (grad_exponents.mT @ vectors - by_row.mT * x)
@@ -227,6 +235,14 @@ class RowCentres(SharedCentres):
         return [KernelSum(parameters["weights"], intercept, self.kernel, vectors)]
 
 
+def _radial(vectors: Array, widths: Array, x: Matrix, squares: Matrix) -> Array:
+    weighted = vectors * widths
+    exponent = _times(weighted + weighted, _transposed(x))
+    exponent -= np.vecdot(weighted, vectors)[:, :, None]
+    exponent -= _times(widths, _transposed(squares))
+    return _exp(exponent)
+
+
 def _transposed(x: Matrix) -> Matrix:
     return x.T if x.ndim == 2 else x.mT
 
@@ -245,5 +261,4 @@ def _summed_over_scores(weights: Array, other: Array) -> Array:
 
 
 def _exp(exponent: Array) -> Array:
-    # Smaller results would turn subnormal in later products, and slow them tenfold.
-    return np.exp(exponent.clip(np.float32(-30), np.float32(0), out=exponent), out=exponent)
+    return np.exp(exponent.clip(*EXPONENTS, out=exponent), out=exponent)

@@ -28,8 +28,6 @@ def ridge_path(X: Array, targets: Array, costs: Array) -> list[Affine]:
             products += rows.T @ residuals[block]
         variances, axes = linalg.eigh(gram, driver="evd")
         along = axes.T @ products
-    unit, path = variances.mean() or 1.0, []
-    for penalty in PENALTIES:
-        weights = axes @ (along / (variances.clip(0) + penalty * unit)[:, None])
-        path.append(Affine(weights.T, middle - mean @ weights))
-    return path
+    ridges = PENALTIES[:, None] * (variances.mean() or 1.0)
+    path = axes @ (along / (variances.clip(0) + ridges)[:, :, None])
+    return [Affine(weights.T, middle - mean @ weights) for weights in path]

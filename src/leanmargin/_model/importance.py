@@ -10,6 +10,7 @@ from leanmargin._model.predictor import Predictor
 from leanmargin._model.scoring import Affine
 
 FEWEST_PAIRS, MOST_PAIRS = 16, 1024  # the most leave an error of about 3% of an importance
+PAIRS_FOR_A_ROW = 2  # with more, the error is that of the rows themselves
 WORK = 4e6  # kernel values, which take some hundredths of a second
 
 
@@ -32,7 +33,7 @@ def _sampled(predictor: Predictor, X: Matrix, weights: Array) -> Array:
     width = form.totals(form.features(X[:1])).shape[1]
     width = max(width, *(len(getattr(stage, "vectors", ())) for stage in predictor.stages))
     work = max(1, width * row_width(X))
-    count = int(np.clip(WORK / work, FEWEST_PAIRS, MOST_PAIRS))
+    count = int(np.clip(min(WORK / work, PAIRS_FOR_A_ROW * len(weights)), FEWEST_PAIRS, MOST_PAIRS))
     pairs = np.random.default_rng(0).choice(len(weights), (2, count), p=weights / weights.sum())
     squares = np.zeros((X.shape[1], predictor.scores(X[:1]).shape[1]))
     for block in np.array_split(pairs, min(count, len(row_blocks(count * work, 1))), axis=1):

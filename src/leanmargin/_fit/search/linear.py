@@ -1,6 +1,6 @@
 """The linear model that an automatic search compares its vectors with."""
 
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from leanmargin._fit.search.context import Architecture, Context
 from leanmargin._fit.search.driver import Search, Trial
 from leanmargin._fit.search.prototypes import OwnedSpace
 from leanmargin._learner.coordinates import Coordinates
-from leanmargin._learner.ridge import ridge_path
+from leanmargin._learner.ridge import PENALTIES, ridge_path
 from leanmargin._model.mixture import Mixture
 from leanmargin._model.scoring import Affine
 
@@ -35,8 +35,10 @@ class LinearCandidate:
 
     @cached_property
     def _best(self) -> int:
-        losses = [self.context.loss(self._scores_at(i)) for i in range(len(self._path_scores))]
-        return int(np.argmin(losses))
+        """The loss is smooth along the path, so every third penalty shows where to look."""
+        loss_at, count = cache(lambda i: self.context.loss(self._scores_at(i))), len(PENALTIES)
+        rough = min(range(1, count, 3), key=loss_at)
+        return min(range(rough - 1, min(count, rough + 2)), key=loss_at)
 
     def _scores_at(self, index: int) -> Array:
         return np.asarray(self._gain(index) * self._path_scores[index])

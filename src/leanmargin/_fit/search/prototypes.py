@@ -163,7 +163,8 @@ class PrototypeSpace(OwnedSpace):
             dues = self.tolerance * (self.sparse_parts + 0.25 * abs(departure))
             doublings = (doublings + 2 * np.log2(self.first_size)) / 3
         dues += self.doubling_share * doublings
-        return float(np.log(loss + self.price * architecture.size) + dues)
+        length = architecture.dimension / TUNING.priced_dimension / self.length_factor
+        return float(np.log(loss + self.price * architecture.size * max(1, length)) + dues)
 
     def train(self, architecture: Architecture, search: Search) -> Trial:
         coordinates, layers = self.context.front(architecture, self.sample.fold_costs)
@@ -214,7 +215,7 @@ class PrototypeSpace(OwnedSpace):
         if self.n_rows <= TUNING.long_run_rows and not chosen.decay:
             return replace(chosen, steps=self.steps)
         # A large model is still gaining when a small one has settled.
-        factor = TUNING.long_run * np.clip((chosen.size / 64) ** 0.25, 0.75, 1.5)
+        factor = TUNING.long_run * np.clip((chosen.size / 64) ** 0.25, 1, 1.4)
         steps = round(self.steps * factor * self.length_factor)
         return replace(chosen, steps=steps, noise=self._long_run_noise(chosen))
 

@@ -229,11 +229,12 @@ class SignedSpace(Space):
             has_waited = last.size >= max(16, 3 * chosen)
         # Where a few heavy rows decide, they cannot tell large models apart.
         is_past_best = last.size >= 50 and last.size > min(chosen, effective_rows)
-        larger = [size for size in TUNING.centre_counts if size > last.size]
+        counts = TUNING.regression_counts if self.config.is_regression else TUNING.centre_counts
+        larger = [size for size in counts if size > last.size]
         if has_waited or is_past_best or not larger:
             return []
         grown = self._grown(last, larger[0])
-        return [grown] if 2 * grown.size >= 3 * last.size else []  # few rows may allow no more
+        return [grown] if 3 * grown.size >= 4 * last.size else []  # few rows may allow no more
 
 
 def _path(search: Search) -> list[Trial]:

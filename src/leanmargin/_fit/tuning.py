@@ -74,9 +74,8 @@ class Tuning:
     sparse_weight_decay: float = 2.0  # in place of 12, since the group lasso does most of that
     sparse_trial_rate: float = 1.5  # its rates are bold already
     sparse_parts: float = 0.25  # it must earn so many parts' share: it ranks well at like losses
-    rivalled_sparse_parts: float = (
-        4.0  # on few rows it gains by chance, and many classes cost bytes
-    )
+    rivalled_sparse_parts: float = 4.0  # on few rows, with many classes or beside many vectors
+    rivalling_gain: float = 0.02  # a dense map that gains it by doubling gains more in a long run
     class_ramps: int = 20  # for a feature; 24 ranked no better
     rows_for_a_sure_feature: int = 60  # with fewer, a stronger decay is tried
     rows_for_sure_curves: int = 400  # for a feature; with fewer, noise gained up to 0.02 of AUC

@@ -145,11 +145,11 @@ class RadialCentres(SharedCentres):
         grad_exponents = _summed_over_scores(weights, grad_output)
         grad_exponents *= values
         by_row = grad_exponents.sum(axis=1, keepdims=True)
-        by_vector = np.vecdot(weights, found["weights"], axis=1)  # their sum over the rows
+        by_vector = np.vecdot(weights.mT, found["weights"].mT)  # their sum over the rows
         sums = _times(grad_exponents, x)
         offsets = sums - by_vector[:, :, None] * vectors
         sums += offsets
-        spreads = np.vecdot(sums, vectors, axis=1)[:, None] - _times(by_row, squares)
+        spreads = np.vecdot(sums.mT, vectors.mT)[:, None] - _times(by_row, squares)
         found["vectors"] = (widths + widths) * offsets
         found["log_widths"] = self._by_width(widths * spreads)
         if not to_input:

@@ -247,6 +247,8 @@ class PrototypeSpace(OwnedSpace):
             if (trial := next(family, None)) is None:
                 continue
             gains = _gains_by_doubling(_losses_by_size(search, trial))
+            if not is_sparse and max(gains, default=0) > TUNING.rivalling_gain:
+                self.sparse_parts = TUNING.rivalled_sparse_parts
             hoped = self._hoped(trial, TUNING.kept_gain * gains[-1] if gains else gain, search)
             if hoped and not is_sparse and trial.architecture.size == self.first_size:
                 return list(hoped)

@@ -71,7 +71,7 @@ def test_rows_count_by_their_weights():
 
 
 def test_few_rows_give_wide_intervals():
-    models = [AutoMCMRegressor(**FORCED).fit(*prices(8, seed)) for seed in range(8)]
+    models = [AutoMCMRegressor(**FORCED).fit(*prices(8, seed)) for seed in range(24)]
     assert np.mean([inside(model, *prices(500, 99)) for model in models]) > 0.85
     widths = [np.ptp(models[0].predict_interval(np.zeros((1, 3)), c)) for c in (0.9, 0.99, 0.999)]
     assert 0 < 2 * widths[0] < widths[1] < widths[2] / 2 < np.inf

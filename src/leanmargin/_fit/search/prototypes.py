@@ -95,7 +95,8 @@ class PrototypeSpace(OwnedSpace):
         self.first_size = min(self.sizes, key=lambda size: abs(np.log(size / middling)))
         self.first_decay = TUNING.prototype_decay * min(1, self.n_rows / TUNING.many_rows) ** 0.5
         self.sparse_parts = TUNING.sparse_parts
-        if self.n_rows <= TUNING.small_rows or self.n_classes > 2:
+        is_few = self.n_rows <= TUNING.small_rows or self.sample.independent_rows < TUNING.rare_rows
+        if is_few or self.n_classes > 2:
             self.sparse_parts = TUNING.rivalled_sparse_parts
         share = TUNING.trial_share * (self.n_classes / 2) ** 0.25  # more classes settle later
         self.trial_steps = int(min(1, share) * self.steps)

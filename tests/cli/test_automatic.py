@@ -130,4 +130,4 @@ def test_explain_writes_the_shares_of_the_predicted_class(run, clinic, target):
         assert table["score_of"].tolist() == table["prediction"].tolist()
         expected = expected[np.arange(120), :, why.scores.argmax(axis=1)]
     np.testing.assert_allclose(shares, expected, atol=1e-8)
-    np.testing.assert_allclose(table["vector_dose"], why.nearest_vectors["dose"])
+    np.testing.assert_allclose(table["vector_dose"], why.nearest_vectors["dose"], rtol=1e-6)

@@ -79,6 +79,7 @@ class Tuning:
     class_ramps: int = 20  # for a feature; 24 ranked no better
     rows_for_a_sure_feature: int = 60  # with fewer, a stronger decay is tried
     rows_for_sure_curves: int = 400  # for a feature; with fewer, noise gained up to 0.02 of AUC
+    sure_run: float = 1.6  # times the long run, with more: curves go on gaining detail
     logit_knot_price: float = 3e-5  # in the kernel's squared radius, that a knot must move z by
 
     # Shared centres

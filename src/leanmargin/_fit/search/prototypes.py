@@ -217,6 +217,8 @@ class PrototypeSpace(OwnedSpace):
             return replace(chosen, steps=self.steps)
         # A large model is still gaining when a small one has settled.
         factor = TUNING.long_run * np.clip((chosen.size / 64) ** 0.25, 1, 1.4)
+        if self._has_sure_curves(chosen) and self.n_rows <= TUNING.many_rows:
+            factor *= TUNING.sure_run
         steps = round(self.steps * factor * self.length_factor)
         return replace(chosen, steps=steps, noise=self._long_run_noise(chosen))
 
@@ -224,13 +226,21 @@ class PrototypeSpace(OwnedSpace):
         """A long run would learn by heart what has few rows for each vector or curve."""
         if self.config.noise is not None:
             return chosen.noise
-        is_crowded = self.n_rows < TUNING.ample_rows * chosen.size
         if not chosen.decay:
+            is_crowded = self.n_rows < TUNING.ample_rows * chosen.size
             return TUNING.long_run_noise * chosen.noise if is_crowded else chosen.noise
-        is_thin = self.n_rows < TUNING.rows_for_sure_curves * self.context.n_features
-        if self.n_rows > TUNING.small_rows and (is_crowded or is_thin):
-            return self.first_noise - TUNING.first_noise
-        return 0.0
+        if self.n_rows <= TUNING.small_rows or self._has_sure_curves(chosen):
+            return 0.0
+        return self.first_noise - TUNING.first_noise
+
+    def _has_sure_curves(self, architecture: Architecture) -> bool:
+        """Whether a sparse projection has so many rows that a long run can only gain."""
+        wanted = max(
+            TUNING.small_rows,
+            TUNING.ample_rows * architecture.size,
+            TUNING.rows_for_sure_curves * self.context.n_features,
+        )
+        return bool(architecture.decay) and self.n_rows >= wanted
 
     def _larger(self, search: Search) -> list[Architecture]:
         """Grow the best dense and the best sparse model, while either can hope to lead.
@@ -287,8 +297,10 @@ class PrototypeSpace(OwnedSpace):
         return self._rank_of(architecture, loss) < self.rank(search.best)
 
     def _smaller(self, search: Search) -> list[Architecture]:
+        """A trial is too short to show all that vectors gain where rows are plenty."""
         best = search.best.architecture
-        sizes = [size for size in self.sizes if best.size // 4 <= size < best.size]
+        least = best.size // (2 if self._has_sure_curves(best) else 4)
+        sizes = [size for size in self.sizes if least <= size < best.size]
         return [replace(best, size=size) for size in sizes[:1]]
 
     def _simpler(self, search: Search) -> list[Architecture]:

@@ -83,10 +83,10 @@ class Tuning:
     logit_knot_price: float = 3e-5  # in the kernel's squared radius, that a knot must move z by
 
     # Shared centres
-    centre_counts: tuple[int, ...] = (2, 4, 8, 16, 32, 64, 128, 256, 512, 800)
-    """Sizes between these gained nothing for their time. The program then drops idle vectors."""
-    regression_counts: tuple[int, ...] = (2, 4, 6, 8, 12, 16, 24, 32, 50, 100, 200, 400, 800)
-    """A quantity gains from each doubling, so doublings alone made its models far larger."""
+    centre_counts: tuple[int, ...] = (2, 3, 4, 6, 8, 12, 16, 24, 32, 50, 100, 200, 400, 800)
+    """Small sizes are cheap to try and matter most; large ones only double."""
+    hurried_counts: tuple[int, ...] = (2, 4, 8, 16, 32, 64, 128, 256, 512, 800)
+    """For an automatic classifier, whose smallest models often come from other families."""
     growth_share: float = 0.4  # of the last run's steps, after each addition of vectors before it
     free_centres: int = 64  # on few rows, more lowered the held-out loss but not the errors
     hurried_steps: tuple[int, int] = (28, 100)  # in place of that share, on few rows and on many

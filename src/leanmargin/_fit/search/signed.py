@@ -229,7 +229,7 @@ class SignedSpace(Space):
             has_waited = last.size >= max(16, 3 * chosen)
         # Where a few heavy rows decide, they cannot tell large models apart.
         is_past_best = last.size >= 50 and last.size > min(chosen, effective_rows)
-        counts = TUNING.regression_counts if self.config.is_regression else TUNING.centre_counts
+        counts = TUNING.hurried_counts if self.learners.is_hurried else TUNING.centre_counts
         larger = [size for size in counts if size > last.size]
         if has_waited or is_past_best or not larger:
             return []

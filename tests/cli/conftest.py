@@ -1,4 +1,6 @@
 import json
+import os
+import threading
 
 import numpy as np
 import pandas as pd
@@ -31,6 +33,34 @@ def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(splits, "REPEATS", 1)
     return Command()
+
+
+@pytest.fixture
+def board(monkeypatch):
+    """Return a function that connects a board. When all it printed is read, `then` happens."""
+    serial = pytest.importorskip("serial")
+    ours, theirs = os.openpty()
+    read = serial.Serial.read
+
+    def connect(printed, then):
+        unread = [len(printed)]
+
+        def reading(port, size):
+            if not unread[0]:
+                raise then
+            if unread[0] == len(printed) and not writer.ident:  # opening a port empties it
+                writer.start()
+            arrived = read(port, size)
+            unread[0] -= len(arrived)
+            return arrived
+
+        writer = threading.Thread(target=os.write, args=(ours, printed))
+        monkeypatch.setattr(serial.Serial, "read", reading)
+        return os.ttyname(theirs)
+
+    yield connect
+    os.close(ours)
+    os.close(theirs)
 
 
 @pytest.fixture

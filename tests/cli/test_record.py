@@ -2,10 +2,8 @@
 
 import errno
 import itertools
-import os
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import pandas as pd
@@ -16,33 +14,6 @@ from leanmargin.streams import windows
 
 serial = pytest.importorskip("serial")
 pytest.importorskip("termios")
-
-
-@pytest.fixture
-def board(monkeypatch):
-    """Return a function that connects a board. When all it printed is read, `then` happens."""
-    ours, theirs = os.openpty()
-    read = serial.Serial.read
-
-    def connect(printed, then):
-        unread = [len(printed)]
-
-        def reading(port, size):
-            if not unread[0]:
-                raise then
-            if unread[0] == len(printed) and not writer.ident:  # opening a port empties it
-                writer.start()
-            arrived = read(port, size)
-            unread[0] -= len(arrived)
-            return arrived
-
-        writer = threading.Thread(target=os.write, args=(ours, printed))
-        monkeypatch.setattr(serial.Serial, "read", reading)
-        return os.ttyname(theirs)
-
-    yield connect
-    os.close(ours)
-    os.close(theirs)
 
 
 def samples(first, last):

@@ -247,6 +247,7 @@ def test_no_damaged_file_leaves_its_bounds(tmp_path):
     made_up += [any_stream(rng, length, filters=(1, 12)) for length in (48, 600)]
     made_up.append(synthetic(rng, "mixture", 4, 9, 3, [True] * 5, via="curves projection"))
     contents += [write_loadable(loadable_program(predictor)) for predictor in made_up]
+    contents.append((Path(__file__).parents[1] / "model_files/loadable-1/events.bin").read_bytes())
     examples = synthetic_wearers.rows(20, 4)
     contents.append(to_bytes(adapt(synthetic_wearers.classifier(adaptable=1), *examples)))
     contents.append(to_bytes(adapt(synthetic_wearers.detector(adaptable=0), examples[0])))

@@ -20,6 +20,7 @@ from sklearn.preprocessing import Normalizer, OneHotEncoder, OrdinalEncoder, Sta
 import leanmargin as lm
 from leanmargin.storage._document import FORMAT_VERSION
 from leanmargin.streams import (
+    EventClassifier,
     StreamClassifier,
     StreamNoveltyDetector,
     StreamRegressor,
@@ -63,6 +64,7 @@ MODELS = {
     "stream-regressor": (StreamRegressor(n_vectors=3), WINDOWS, y + X[:, 3]),
     "stream-detector": (StreamNoveltyDetector(n_vectors=2), WINDOWS, None),
     "sound": (StreamClassifier(rate=4000, n_vectors=3, max_bytes=5000), SOUNDS, y),
+    "events": (EventClassifier(window=16, features=["deviation"], n_vectors=4), WINDOWS, y),
     "table": (make_pipeline(TableEncoder(), lm.MCMClassifier(n_vectors=3)), TABLE, y),
     "columns": (make_pipeline(COLUMNS, lm.MCMClassifier("laplacian", n_vectors=3)), TABLE, y),
     "tuned": (

@@ -10,6 +10,7 @@ import numpy as np
 from stages import FORMS
 from synthetic_streams import any_stream
 
+from leanmargin import load
 from leanmargin.export._loadable import VERSION, loadable_program, write_loadable
 
 FOLDER = Path(__file__).parent / f"loadable-{VERSION}"
@@ -22,5 +23,6 @@ if __name__ == "__main__":
     programs["window"] = loadable_program(any_stream(rng, 64, "all"))
     programs["recording"] = loadable_program(any_stream(rng, None, "all"))
     programs["filters"] = loadable_program(any_stream(rng, 48, filters=(1, 12)))
+    programs["events"] = loadable_program(load(FOLDER.parent / "format-3/events.json").predictor_)
     for name, program in programs.items():
         (FOLDER / f"{name}.bin").write_bytes(write_loadable(program))

@@ -20,3 +20,11 @@ def listening(listener: Callable[[float], None]) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+@contextmanager
+def part_of_progress(position: int, count: int) -> Iterator[None]:
+    """Report the progress of one of several equal fits as a share of them all."""
+    whole = _listener.get()
+    with listening(lambda share: whole((position + min(share, 1)) / count) if whole else None):
+        yield

@@ -16,6 +16,7 @@ from leanmargin._data.notices import counted
 from leanmargin._device.adapter import own_code_and_work
 from leanmargin._device.chips import PerCore
 from leanmargin._device.costs import Cost, Routine
+from leanmargin._device.events import answer_work, events_take, trigger_work
 from leanmargin._device.packed import usual_group
 from leanmargin._device.program import Program
 from leanmargin._device.window_layout import SINE_BYTES
@@ -86,7 +87,7 @@ def footprint(program: Program, raw: bool | None = None) -> Footprint:
         sample = program.front_end.sample_cost(floats=not raw)
         earlier = program.front_end.layout.earlier_pushes_cost(sample)
     code, work = own_code_and_work(program.adapter, chip) if program.adapter else (0, 0)
-    return Footprint(
+    found = Footprint(
         code=cost.code_bytes(chip) + code,
         constants=constants,
         stack=chip.pick(STACK_FRAME) + cost.stack,
@@ -95,6 +96,30 @@ def footprint(program: Program, raw: bool | None = None) -> Footprint:
         work=cost.work(chip) + work + earlier.work(chip),
         longest_call=cost.work(chip) + work,
     )
+    return _with_events(found, program) if program.predictor.events else found
+
+
+def _with_events(found: Footprint, program: Program) -> Footprint:
+    assert program.front_end is not None
+    chip, layout, n_scores = program.chip, program.front_end.layout, program.last.width
+    flash, state, stack = events_take(program.adapter.width if program.adapter else 0, chip)
+    trigger, answer = trigger_work(len(layout.used), chip), answer_work(n_scores, chip)
+    return replace(
+        found,
+        code=found.code + flash,
+        state=found.state + state,
+        stack=found.stack + stack,
+        work=found.work + layout.hop * trigger + answer,
+        longest_call=found.longest_call + trigger + answer,
+    )
+
+
+def work_at_rest(program: Program) -> int:
+    """Return the most that a model of events takes for a hop's samples, while it sleeps."""
+    assert program.front_end is not None
+    chip, layout = program.chip, program.front_end.layout
+    sample = program.front_end.sample_cost(floats=not program.fixed, is_asleep=True)
+    return layout.hop * (sample.work(chip) + trigger_work(len(layout.used), chip))
 
 
 def table_bytes(program: Program, raw: bool) -> int:

@@ -47,9 +47,9 @@ class FrontEnd:
         length, sound = self.window.length or TEST_GESTURE, self.window.spectrogram
         return sound.n_samples(length) if sound else length
 
-    def sample_cost(self, floats: bool) -> Cost:
+    def sample_cost(self, floats: bool, is_asleep: bool = False) -> Cost:
         """Return that of `Layout.sample_cost`. For sound, a window's sample is a whole frame."""
-        cost, sound = self.layout.sample_cost(floats), self.window.spectrogram
+        cost, sound = self.layout.sample_cost(floats, is_asleep), self.window.spectrogram
         if sound is None:
             return cost
         if floats:

@@ -34,7 +34,7 @@ class Layout:
     @cached_property
     def marked(self) -> list[int]:
         marked = sorted({f.channel for f in self.window.features if f.kind is Kind.PART})
-        return self.used if marked and self.window.filters else marked
+        return self.window.read_channels if marked and self.window.filters else marked
 
     @cached_property
     def filters(self) -> FilterLayout | None:
@@ -43,13 +43,7 @@ class Layout:
     @cached_property
     def used(self) -> list[int]:
         """Return the channels that are read, starting with those that are divided into parts."""
-        if self.window.filters:
-            return list(range(len(self.window.channels)))
-        features = self.window.features
-        read = {f.channel for f in features} | {
-            f.detail for f in features if f.kind is Kind.CORRELATION
-        }
-        return self.marked + sorted(read - set(self.marked))
+        return self.marked + [c for c in self.window.read_channels if c not in self.marked]
 
     @property
     def n_open(self) -> int:
@@ -104,10 +98,13 @@ class Layout:
     def _padded(self, size: int) -> int:
         return -(-size // self.alignment) * self.alignment
 
-    def sample_cost(self, floats: bool) -> Cost:
-        """Return all of the code and memory, and the work of a sample that ends no window."""
+    def sample_cost(self, floats: bool, is_asleep: bool = False) -> Cost:
+        """Return all of the code and memory, and the work of a sample that ends no window.
+
+        While a model of events sleeps, no window takes the sample.
+        """
         window, n_used = self.window, len(self.used)
-        parts, turns = self._parts(), self._sample_turns()
+        parts, turns = self._parts(), self._sample_turns(0 if is_asleep else self.n_open)
         # Each channel has a level and, unless filters alone read it, a mean and a deviation.
         stack = n_used * (6 if window.statistics else 2)
         cost = Cost.of("window", parts, turns, [Routine.MULTIPLY], stack)
@@ -142,7 +139,7 @@ class Layout:
             parts |= {f"wide {name}": parts[name] for name in ("ratio", *WIDE_SUMS)}
         return parts
 
-    def _sample_turns(self) -> dict[str, int]:
+    def _sample_turns(self, n_open: int) -> dict[str, int]:
         members, n_used = self.members, len(self.used)
         each = {name: self.counts[name] for name in OWN_SUMS} | {"open": 1}
         each |= {name: n_used if members[name] else 0 for name in ("sum", "square")}
@@ -151,7 +148,7 @@ class Layout:
             each["wide"] = sum(each[name] for name in WIDE_SUMS)
         shifts = sum(abs(self.window.channels[position].shift) for position in self.used)
         once = {"channel": len(self.window.channels), "level": n_used, "shifted bit": shifts}
-        return {name: self.n_open * count for name, count in each.items()} | once
+        return {name: n_open * count for name, count in each.items()} | once
 
     def closing_cost(self, floats: bool) -> Cost:
         """Return the work of a window's features and vote, without that of the model."""

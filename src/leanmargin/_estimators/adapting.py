@@ -14,16 +14,19 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from leanmargin._data.arrays import Array, Matrix, MatrixLike
 from leanmargin._data.cells import quoted
 from leanmargin._estimators.auto import AutoMCMClassifier
+from leanmargin._estimators.events import checked_takes
 from leanmargin._estimators.inputs import numpy_labels, refuse_dask
 from leanmargin._estimators.novelty import MCMNoveltyDetector
 from leanmargin._estimators.parameters import MAX_NEW_CLASSES
 from leanmargin._estimators.pipelines import threshold_cut
 from leanmargin._estimators.wrappers import chosen, final_estimator, unwrapped
+from leanmargin._fit.events.hearing import examples_in
 from leanmargin._model.adapter import Adapter
 from leanmargin._model.baseline import SETTLING, Baseline
 from leanmargin._model.guard import OutlierDetector
 from leanmargin._model.head import Output
 from leanmargin._model.predictor import Predictor
+from leanmargin._model.window import Window
 
 
 def adapt(model: Any, X: MatrixLike, y: ArrayLike | None = None) -> Any:
@@ -34,7 +37,8 @@ def adapt(model: Any, X: MatrixLike, y: ArrayLike | None = None) -> Any:
     model : fitted automatic or stream classifier, detector, or a Pipeline that ends in one
         It is not changed. If it has been adapted before, the copy goes on from there.
     X : rows or windows, as `predict` takes them
-        About five of each class that matters; for a detector, a minute of normal running.
+        About five of each class that matters; for a detector, a minute of normal running. A model
+        of events also takes labelled takes, as its `fit` does.
     y : array of shape (n_examples,), optional
         Their labels. Those that the model does not know become new classes, sorted, at the end of
         `classes_`. Leave it out for a detector.
@@ -52,8 +56,15 @@ def adapt(model: Any, X: MatrixLike, y: ArrayLike | None = None) -> Any:
     *steps, last = unwrapped(model)[0]
     for step in steps:
         X = step.transform(X)
-    rows, window = last._checked_rows(X), last.predictor_.window
+    window = last.predictor_.window
+    if last.predictor_.events and y is not None and not _are_windows(X, window):
+        return adapted(model, *examples_in(last.predictor_, checked_takes(X, y)))
+    rows = last._checked_rows(X)
     return adapted(model, window.apply(rows) if window else rows, y)
+
+
+def _are_windows(X: Any, window: Window) -> bool:
+    return isinstance(X, np.ndarray) and X.ndim == 3 and X.shape[2] == window.sampling.length
 
 
 def check_can_adapt(model: Any) -> None:

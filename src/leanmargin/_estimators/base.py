@@ -57,7 +57,9 @@ class Estimator(BaseEstimator):
         dataset = self._dataset(config, *given)
         if class_names is not None:
             dataset = replace(dataset, class_names=np.asarray(class_names))
-        result = fit(dataset, config)
+        return self._show(fit(dataset, config), config)
+
+    def _show(self, result: Result, config: Config) -> Self:
         with shared_cores():
             for name, value in self._attributes(result, config).items():
                 setattr(self, f"{name}_", value)

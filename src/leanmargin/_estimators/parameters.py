@@ -159,6 +159,12 @@ _RULES: dict[str, Rule] = {
     ),
 }
 
+EVENT_RULES: dict[str, Rule] = {
+    "false_events": (lambda v: v is None or _positive(v), "None or a number above 0, for an hour"),
+    "window": (lambda v: v is None or (_count(v) and v > 1), "None or a number of samples from 2"),
+    "hop": (lambda v: v is None or _count(v), "None or a number of samples"),
+    "rate": (lambda v: v is None or _positive(v), "None or a number of samples a second"),
+}
 
 _ONLINE_RULES: dict[str, Rule] = {
     "memory": (lambda v: _count(v, MAX_MEMORY) and v > 1, f"from 2 to {MAX_MEMORY} rows"),

@@ -18,7 +18,7 @@ from leanmargin._estimators.pipelines import runnable
 from leanmargin._evaluation import anomalies
 from leanmargin._evaluation.feedback import warn
 from leanmargin._evaluation.ranges import RangeCheck
-from leanmargin._evaluation.raw_samples import Stream
+from leanmargin._evaluation.raw_samples import Stream, Voter
 from leanmargin._evaluation.roles import TaskKind
 from leanmargin._model.encoding import Encoding, unnamed
 from leanmargin._model.head import Head, Output
@@ -97,13 +97,18 @@ def apply_model(
 ) -> Iterator[Answers]:
     """Yield answers in row order. `verbatim` and `values` name further columns to carry along.
 
-    A model of windows answers for each window, which `stream` cuts from the table.
+    A model of windows answers for each window or event, which `stream` cuts from the table.
     """
     predictor = runnable(model)
     if predictor.window:
         stream = stream or Stream.of(predictor.window, table, {})
-        for rows, X in stream.batches(verbatim, values, stream.columns.target):
-            yield answer(predictor, X, rows, stream)
+        voter = Voter(predictor.window.smooth)
+        if predictor.events:
+            batches = stream.events(predictor, verbatim)
+        else:
+            batches = stream.batches(verbatim, values, stream.columns.target)
+        for rows, X in batches:
+            yield answer(predictor, X, rows, voter)
         return
     names = [entry.name for entry in predictor.encoding.inputs]
     if names != unnamed(len(names)) or hasattr(model, "feature_names_in_"):
@@ -122,7 +127,7 @@ def apply_model(
 
 
 def answer(
-    predictor: Predictor, X: Array, rows: pd.DataFrame, stream: Stream | None = None
+    predictor: Predictor, X: Array, rows: pd.DataFrame, voter: Voter | None = None
 ) -> Answers:
     """X holds the rows as the predictor's encoding takes them."""
     window, predictor = predictor.window, predictor.without_window()
@@ -135,7 +140,7 @@ def answer(
         raise ValueError(f"The model cannot score row {quoted(rows.index[failed])}: {cause}.")
     head = predictor.head
     labels = head.answers(scores, unknown)
-    labels = shown = labels if stream is None else stream.smoothed(rows, labels)
+    labels = shown = labels if voter is None else voter.smoothed(rows, labels)
     if head.output is Output.NOVELTY:
         shown = np.where(labels < 0, anomalies.ANOMALY, anomalies.NORMAL)
         names = [entry.name for entry in predictor.encoding.inputs]

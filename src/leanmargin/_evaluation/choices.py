@@ -20,7 +20,7 @@ class Metric(StrEnum):
 
 @dataclass(frozen=True)
 class Windowing:
-    """What the user asked of the windows."""
+    """What the user asked of the windows. For events, an empty `window` leaves it to the fit."""
 
     window: str
     hop: str | None = None

@@ -32,6 +32,7 @@ from leanmargin._evaluation.screening import GROUP_ADVICE, useful_features
 from leanmargin._evaluation.splits import (
     LabelledRows,
     Plan,
+    Split,
     Ties,
     copies_of,
     cross_validation,
@@ -99,6 +100,10 @@ class LabelledData:
     def n_rows(self) -> int:
         return self.spool.n_rows if self.spool and self.spool.is_sampled else len(self.labels)
 
+    @property
+    def share_across_changes(self) -> float:
+        return 0.0
+
     @cached_property
     def classes(self) -> Array:
         """The distinct labels; none for a quantity or for several labels to a row."""
@@ -142,6 +147,10 @@ class LabelledData:
     def inputs(self, rows: Array) -> Any:
         """Return these rows as the Pipeline takes them."""
         return self.features.iloc[rows]
+
+    def hits_across_changes(self, model: Pipeline, split: Split) -> dict[int, bool]:
+        """Return whether a split's model is right on each window that spans a change of label."""
+        return {}
 
     def encoded(self, model: Pipeline, rows: Array) -> Array:
         """Return the features that the last step of a fitted Pipeline scores."""

@@ -11,13 +11,16 @@ from leanmargin._data.arrays import Array
 from leanmargin._data.cells import loose_key, tidy
 from leanmargin._data.notices import counted, note
 from leanmargin._estimators.adapting import adapted, check_can_adapt
+from leanmargin._estimators.events import checked_takes
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin._evaluation import anomalies
 from leanmargin._evaluation.applying import apply_model, class_names, task_of
+from leanmargin._evaluation.events.reading import LabelledTakes
 from leanmargin._evaluation.held_out import labelled, target_columns
 from leanmargin._evaluation.raw_samples import Stream
 from leanmargin._evaluation.roles import TaskKind
 from leanmargin._evaluation.targets import class_indices
+from leanmargin._fit.events.hearing import examples_in
 from leanmargin._model.baseline import SETTLING
 from leanmargin.storage._document import Document
 from leanmargin.tables._reading import Table
@@ -68,7 +71,22 @@ def adapt_to_table(
         passed = (int((one.answers(X) > 0).sum()) for one in (before, after))
         return replace(document, model=model), [Change(anomalies.NORMAL, False, len(X), *passed)]
 
-    y = _labels(rows[targets[0]], known)
+    return _taught(document, X, rows[targets[0]])
+
+
+def adapt_to_takes(document: Document, takes: LabelledTakes) -> tuple[Document, list[Change]]:
+    """Teach a model of events the events in these takes."""
+    check_can_adapt(document.model)
+    X, labels = examples_in(
+        to_predictor(document.model), checked_takes(takes.samples, takes.labels)
+    )
+    return _taught(document, X, pd.Series(labels))
+
+
+def _taught(document: Document, X: Array, labels: pd.Series) -> tuple[Document, list[Change]]:
+    before = to_predictor(document.model).without_window()
+    known = class_names(before.head)
+    y = _labels(labels, known)
     model = adapted(document.model, X, y, before)
     after = to_predictor(model).without_window()
     was_right, is_right = before.answers(X) == y, after.answers(X) == y

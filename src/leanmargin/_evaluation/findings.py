@@ -8,6 +8,7 @@ import pandas as pd
 
 from leanmargin._data.arrays import Array
 from leanmargin._data.numbers import written
+from leanmargin._evaluation.changes import AcrossChanges
 from leanmargin._evaluation.feedback import warn
 from leanmargin._evaluation.measures import Predictions
 from leanmargin._evaluation.roles import TaskKind
@@ -61,6 +62,7 @@ class Findings:
     has_threshold: bool = False
     flaw: str = ""
     periods: pd.DataFrame | None = None
+    changes: AcrossChanges | None = None
 
     @property
     def beats_guessing(self) -> bool:
@@ -80,7 +82,9 @@ class Findings:
         return "caution" if self._against_linear() or self._threshold_advice() else "good"
 
     def verdict(self) -> str:
-        sentences = self._against_guessing(), self._against_linear(), self._threshold_advice()
+        sentences = [self._against_guessing(), self._against_linear(), self._threshold_advice()]
+        if self.changes:
+            sentences.append(self.changes.describe())
         return self.flaw or " ".join(filter(None, sentences))
 
     def _has_no_anomalies(self) -> bool:
@@ -201,6 +205,7 @@ class Findings:
             **{f"{n}_scores": _as_json(s, s.beats_guessing) for n, s in self.baselines.items()},
             "groups": None if groups is None else groups.to_dict("records"),
             "periods": None if self.periods is None else self.periods.to_dict("records"),
+            **({"across_changes": asdict(self.changes)} if self.changes else {}),
             "verdict": self.verdict(),
         }
 

@@ -11,6 +11,7 @@ from leanmargin._data.notices import counted, note
 from leanmargin._estimators.pipelines import runnable
 from leanmargin._evaluation import anomalies
 from leanmargin._evaluation.applying import apply_model, class_names, class_positions, task_of
+from leanmargin._evaluation.changes import AcrossChanges, are_middle_labels
 from leanmargin._evaluation.findings import Findings, scores_by_group
 from leanmargin._evaluation.measures import Predictions
 from leanmargin._evaluation.raw_samples import Stream
@@ -49,14 +50,19 @@ def evaluate_model(
         stream.is_quantity = task is TaskKind.REGRESSION
     verbatim, values = [*filter(None, [group])], [*filter(None, [weight])]
     (values if task is TaskKind.REGRESSION else verbatim).extend(targets)
-    carried = [*{*verbatim, *values}, *(["is_labelled"] if stream else [])]
+    carried = [*{*verbatim, *values}, *(["is_labelled", "middle_label"] if stream else [])]
     parts = [
-        (answers.rows[carried].copy(), answers.shown, answers.probabilities)
+        (answers.rows.filter(carried).copy(), answers.shown, answers.probabilities)
         for answers in apply_model(document.model, table, verbatim, values, stream)
     ]
     rows = pd.concat(part[0] for part in parts)
     kept = labelled(rows, targets, class_names(head), stream is not None)
-    predicted, probabilities = (np.concatenate([part[i] for part in parts])[kept] for i in (1, 2))
+    predicted, probabilities = (np.concatenate([part[i] for part in parts]) for i in (1, 2))
+    hits = np.zeros(0, bool)
+    if task is TaskKind.CLASSIFICATION and "middle_label" in rows:
+        spans = ~kept & (rows["middle_label"].to_numpy() != "")
+        hits = are_middle_labels(predicted[spans], rows[spans], class_names(head))
+    predicted, probabilities = predicted[kept], probabilities[kept]
     rows, labels, positive = rows[kept], [], None
 
     if task is TaskKind.REGRESSION:
@@ -88,6 +94,9 @@ def evaluate_model(
     rounds = [Predictions(truth, predicted, probabilities, weights, units)]
     scores = score(rounds, len(labels), positive, task)
     findings = Findings(scores, {}, scores_by_group(rounds, scores, names), bool(head.cut))
+    if len(hits):
+        share, accuracy = len(hits) / (len(hits) + len(rows)), scores.estimates["accuracy"].value
+        findings = replace(findings, changes=AcrossChanges.of(hits.tolist(), share, accuracy))
     label = None if positive is None else labels[positive]
     return Evaluated(len(rows), targets, labels, label, findings)
 

@@ -1,7 +1,8 @@
 """Raw samples outside training on windows: running a saved model over them, and spotting them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,11 @@ from leanmargin._data.notices import note
 from leanmargin._evaluation.feedback import warn
 from leanmargin._evaluation.ranges import SaturationCheck
 from leanmargin._model.encoding import unnamed
+from leanmargin._model.listener import Found, SampleBlock, events_in_take
+from leanmargin._model.predictor import Predictor
 from leanmargin._model.window import Window, vote
 from leanmargin.streams._columns import Columns
-from leanmargin.streams._cutting import WHOLE, Cutting
+from leanmargin.streams._cutting import WHOLE, Cutter, Cutting, TakePart
 from leanmargin.streams._folder import Folder
 from leanmargin.streams._names import is_time_name
 from leanmargin.streams._reader import cutter_of, find_columns
@@ -27,6 +30,25 @@ FOLLOWING = 0.5  # the correlation of neighbouring rows, beyond what their label
 
 
 @dataclass
+class Voter:
+    """The vote among the latest `n_voters` windows of a stretch."""
+
+    n_voters: int
+    _answers: Array = field(default_factory=lambda: np.zeros(0, object))
+    _stretches: Array = field(default_factory=lambda: np.zeros(0, int))
+
+    def smoothed(self, rows: pd.DataFrame, answers: Array) -> Array:
+        """Return the votes on the next windows' answers. It remembers those before them."""
+        voters = self.n_voters
+        if voters == 1:
+            return answers
+        ballots = np.concatenate([self._answers, answers], dtype=object)
+        stretches = np.concatenate([self._stretches, rows["stretch"]])
+        self._answers, self._stretches = ballots[-voters:], stretches[-voters:]
+        return np.asarray(vote(ballots, stretches, voters)[-len(answers) :], answers.dtype)
+
+
+@dataclass
 class Stream:
     """A table of samples as a saved model's window stage reads it."""
 
@@ -35,8 +57,6 @@ class Stream:
     columns: Columns
     rate: float | None = None
     is_quantity: bool = False
-    _answers: Array = field(default_factory=lambda: np.zeros(0, object))
-    _stretches: Array = field(default_factory=lambda: np.zeros(0, int))
 
     @classmethod
     def of(
@@ -84,43 +104,77 @@ class Stream:
         self, verbatim: Sequence[str] = (), values: Sequence[str] = (), target: str | None = None
     ) -> Iterator[tuple[pd.DataFrame, list[Array]]]:
         """Yield the same rows, with the windows' samples."""
-        taken, carried = (
-            self.stage.sampling,
-            [name for name in verbatim if name not in self.leading],
-        )
-        channels = [name for name in self.columns.channels if name not in (*carried, *values)]
-        if len(channels) != len(taken.channels):
-            raise ValueError(
-                f"The model was fitted on {len(taken.channels)} unnamed channels, and the table "
-                f"has {quoted(channels)}. Give it just those channels, in their order."
-            )
-        columns = replace(self.columns, channels=channels, target=target)
+        taken = self.stage.sampling
         hop = taken.hop if taken.length else None
         asked = Cutting(taken.length or WHOLE, hop, self.rate, taken.rate, may_assume_rate=True)
         asked = replace(asked, is_quantity=self.is_quantity)
-        saturation, sound = SaturationCheck(taken.channels), self.stage.spectrogram
-        cutter = cutter_of(self.table, columns, asked, values, carried, are_channels_known=True)
-        for windows in cutter:
-            samples = windows.samples
-            if not (sound and isinstance(self.table, SoundFolder)):
-                saturation.add(samples)
-            elif sound.scale != 1:  # it was fitted in Python, on values that are no counts
-                samples = [counts * sound.scale for counts in samples]
-            places = windows.places[["first_row", "last_row", "stretch", "is_labelled"]]
+        saturation = SaturationCheck(taken.channels)
+        for windows in self._cutter(asked, verbatim, values, target):
+            samples = self._checked(windows.samples, saturation)
+            places = windows.places.drop(columns=["take", "position"])
             rows = windows.rows.assign(**places.set_axis(windows.rows.index))
             yield rows, samples
         saturation.warn()
         saturation.warn_if_still()
 
-    def smoothed(self, rows: pd.DataFrame, answers: Array) -> Array:
-        """Return the votes on the next windows' answers. It remembers those before them."""
-        voters = self.stage.smooth
-        if voters == 1:
-            return answers
-        ballots = np.concatenate([self._answers, answers], dtype=object)
-        stretches = np.concatenate([self._stretches, rows["stretch"]])
-        self._answers, self._stretches = ballots[-voters:], stretches[-voters:]
-        return np.asarray(vote(ballots, stretches, voters)[-len(answers) :], answers.dtype)
+    def parts(self, verbatim: Sequence[str] = ()) -> Iterator[TakePart]:
+        """Yield the samples uncut."""
+        taken = self.stage.sampling
+        asked = Cutting(WHOLE, None, self.rate, taken.rate, may_assume_rate=True)
+        saturation = SaturationCheck(taken.channels)
+        for part in self._cutter(asked, verbatim, (), self.columns.target).parts():
+            [samples] = self._checked([part.block.samples], saturation)
+            yield part._replace(block=part.block._replace(samples=samples))
+        saturation.warn()
+
+    def events(
+        self, predictor: Predictor, verbatim: Sequence[str] = ()
+    ) -> Iterator[tuple[pd.DataFrame, Array]]:
+        """Yield what `batches` does, for the windows that answer an event."""
+        names = [*filter(None, [self.columns.recording]), *verbatim]
+        latest: list[pd.DataFrame] = []
+
+        def blocks(parts: Iterable[TakePart]) -> Iterator[SampleBlock]:
+            for part in parts:
+                latest[:] = [*latest[-1:], part.cells]
+                yield part.block
+
+        for _, parts in groupby(self.parts(verbatim), lambda part: part.take):
+            latest.clear()
+            for found in events_in_take(predictor, blocks(parts)):
+                if len(found.times):
+                    cells = pd.concat(latest)[list(dict.fromkeys(names))]
+                    at = cells.index.searchsorted(found.last_rows).clip(max=len(cells) - 1)
+                    yield (
+                        cells.iloc[at].reset_index(drop=True).join(event_rows(found)),
+                        found.features,
+                    )
+
+    def _cutter(
+        self, asked: Cutting, verbatim: Sequence[str], values: Sequence[str], target: str | None
+    ) -> Cutter:
+        carried = [name for name in verbatim if name not in self.leading]
+        channels = [name for name in self.columns.channels if name not in (*carried, *values)]
+        if len(channels) != (count := len(self.stage.sampling.channels)):
+            raise ValueError(
+                f"The model was fitted on {count} unnamed channels, and the table has "
+                f"{quoted(channels)}. Give it just those channels, in their order."
+            )
+        columns = replace(self.columns, channels=channels, target=target)
+        return cutter_of(self.table, columns, asked, values, carried, are_channels_known=True)
+
+    def _checked(self, samples: list[Array], saturation: SaturationCheck) -> list[Array]:
+        """Return the samples in the model's units."""
+        sound = self.stage.spectrogram
+        if not (sound and isinstance(self.table, SoundFolder)):
+            saturation.add(samples)
+        elif sound.scale != 1:  # it was fitted in Python, on values that are no counts
+            return [counts * sound.scale for counts in samples]
+        return samples
+
+
+def event_rows(found: Found) -> pd.DataFrame:
+    return pd.DataFrame({"first_row": found.first_rows, "last_row": found.last_rows})
 
 
 def hint_at_windows(features: pd.DataFrame, labels: Array) -> None:

@@ -20,6 +20,7 @@ from leanmargin._estimators.pipelines import to_predictor
 from leanmargin._estimators.streams import StreamClassifier, StreamNoveltyDetector, StreamRegressor
 from leanmargin._estimators.window_features import WindowFeatures, window_settings
 from leanmargin._evaluation.anomalies import NORMAL, read_anomalies
+from leanmargin._evaluation.changes import SetAside, warn_of_pauses
 from leanmargin._evaluation.choices import Windowing
 from leanmargin._evaluation.dataset import LabelledData, Picture, read_target
 from leanmargin._evaluation.feedback import warn
@@ -29,7 +30,7 @@ from leanmargin._evaluation.request import Request
 from leanmargin._evaluation.roles import Roles, TaskKind, read_groups, read_weights
 from leanmargin._evaluation.sound_windows import describe_front_end, mapped_windows
 from leanmargin._evaluation.spectrogram_picture import spectrogram_picture
-from leanmargin._evaluation.splits import Plan, Ties, cross_validation
+from leanmargin._evaluation.splits import Plan, Split, Ties, cross_validation
 from leanmargin._evaluation.targets import read_labels
 from leanmargin._fit.window_grids import fit_grids
 from leanmargin._model.predictor import Predictor
@@ -77,6 +78,7 @@ class Recordings(LabelledData):
     has_test_part: bool
     is_sound: bool
     any_orientation: bool
+    set_aside: SetAside
 
     noun: ClassVar[str] = "window"
 
@@ -109,6 +111,15 @@ class Recordings(LabelledData):
     def inputs(self, rows: Array) -> Any:
         samples = [self.windows.samples[row] for row in rows]
         return samples if self.length else np.fromiter(samples, object, len(samples))
+
+    @property
+    def share_across_changes(self) -> float:
+        return self.set_aside.share
+
+    def hits_across_changes(self, model: Pipeline, split: Split) -> dict[int, bool]:
+        if self.roles.task is not TaskKind.CLASSIFICATION or not self.length:
+            return {}
+        return self.set_aside.hits(model, self.windows, split, self.settings.smooth)
 
     def encoded(self, model: Pipeline, rows: Array) -> Array:
         if len(model) > 1:
@@ -190,10 +201,11 @@ def read_windows(path: Path, hints: Hints, roles: Roles, asked: Windowing) -> Re
             asked.window, asked.hop, asked.rate, asked.resample, is_quantity=is_quantity
         )
         cutter = cutter_of(table, columns, cutting, weight)
+        set_aside = SetAside()
         if isinstance(cutter, ClipCutter):
             windows = mapped_windows(cutter, asked)
         else:
-            windows = _evenly_sampled(cutter)
+            windows = _evenly_sampled(cutter, set_aside)
         columns, reading = cutter.columns, table.settled()
     if asked.window == WHOLE and cutter.n_takes == 1:
         raise ValueError(
@@ -210,6 +222,8 @@ def read_windows(path: Path, hints: Hints, roles: Roles, asked: Windowing) -> Re
         input_scale=asked.input_scale,
     )
     labels = _labels(windows.rows, columns.target, roles)
+    if roles.task is TaskKind.CLASSIFICATION and cutter.length:
+        warn_of_pauses(set_aside.n_unlabelled, set_aside.n_spanning + set_aside.n_labelled)
     if not isinstance(cutter, ClipCutter):
         learned = windows.samples
         if roles.task is TaskKind.ANOMALY and NORMAL in labels:
@@ -247,6 +261,7 @@ def read_windows(path: Path, hints: Hints, roles: Roles, asked: Windowing) -> Re
         has_test_part=table is not opened,
         is_sound=isinstance(cutter, ClipCutter),
         any_orientation=asked.any_orientation,
+        set_aside=set_aside,
     )
 
 
@@ -261,11 +276,11 @@ def _labels(rows: pd.DataFrame, target: str | None, roles: Roles) -> Array:
     return np.full(len(rows), NORMAL)
 
 
-def _evenly_sampled(cutter: Cutter) -> Windows:
+def _evenly_sampled(cutter: Cutter, set_aside: SetAside) -> Windows:
     """Keep every window, or every second, fourth and so on, as memory allows."""
     parts: list[Windows] = []
     seen, stride, n_values = 0, 1, 0
-    for part in cutter.labelled():
+    for part in cutter.labelled(set_aside.add):
         numbers = seen + np.arange(len(part.samples))
         seen += len(numbers)
         parts.append(replace(part, places=part.places.set_axis(numbers)))
@@ -275,6 +290,7 @@ def _evenly_sampled(cutter: Cutter) -> Windows:
             parts = [kept.only(kept.places.index % stride == 0) for kept in parts]
         last = parts[-1].only(parts[-1].places.index % stride == 0)
         parts[-1] = replace(last, samples=[window.copy() for window in last.samples])
+    set_aside.n_labelled = seen
     if stride > 1:
         note(f"Of {counted(seen, 'window')}, one in {stride} is used, evenly spread.")
     return Windows.joined(parts)

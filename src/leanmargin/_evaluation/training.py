@@ -168,7 +168,13 @@ def train_model(data: LabelledData, request: Request) -> Trained:
     _warn_of_alarms(scores, estimator)
     flaw = _flaw(model, data, scores)
     findings = Findings(
-        scores, validation.baselines, groups, threshold is not None, flaw, validation.periods
+        scores,
+        validation.baselines,
+        groups,
+        threshold is not None,
+        flaw,
+        validation.periods,
+        validation.changes,
     )
     return Trained(data, request, estimator, model, seconds, validation, findings, positive)
 

@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from leanmargin._data.arrays import Array
 from leanmargin._estimators.pipelines import to_predictor
 from leanmargin._evaluation.applying import answer, class_names, class_positions
+from leanmargin._evaluation.changes import AcrossChanges
 from leanmargin._evaluation.dataset import LabelledData
 from leanmargin._evaluation.measures import SHOWN_COVERAGE, UNKNOWN, Predictions
 from leanmargin._evaluation.operating_point import Goal
@@ -39,12 +40,14 @@ class Validation:
     tested: Array
     threshold: float | None
     periods: pd.DataFrame | None
+    changes: AcrossChanges | None
 
 
 def validate(
     data: LabelledData, plan: Plan, positive: int | None, schedule: Schedule
 ) -> Validation:
-    request, method, tests = schedule.request, plan.description, _tests(data, plan, schedule)
+    hits: dict[int, bool] = {}  # on the windows that span a change of label
+    request, method, tests = schedule.request, plan.description, _tests(data, plan, schedule, hits)
     if (done := sum(map(len, tests))) < (planned := sum(map(len, plan.rounds))):
         method += f" ({done} of its {planned} fits, for lack of time)"
     models = {name: [[fold[name] for fold in folds] for folds in tests] for name in tests[0][0]}
@@ -75,11 +78,15 @@ def validate(
         name: score(rounds, n_classes, positive, task, periods) for name, rounds in joined.items()
     }
     ours = scores.pop("ours")
-    return Validation(method, ours, scores, joined["ours"], rows, threshold, by_period)
+    changes = None
+    if hits:
+        accuracy = ours.estimates["accuracy"].value
+        changes = AcrossChanges.of([*hits.values()], data.share_across_changes, accuracy)
+    return Validation(method, ours, scores, joined["ours"], rows, threshold, by_period, changes)
 
 
 def _tests(
-    data: LabelledData, plan: Plan, schedule: Schedule
+    data: LabelledData, plan: Plan, schedule: Schedule, hits: dict[int, bool]
 ) -> list[list[dict[str, Predictions]]]:
     """Run as much of the plan as there is time for: whole rounds, or else part of the first."""
     least = 1 if schedule.request.goal is None else 2
@@ -90,7 +97,7 @@ def _tests(
             if (rounds or len(folds) >= least) and not schedule.has_time_for_a_test():
                 return rounds or [folds]
             with schedule.fitting(len(split[0])) as request:
-                folds.append(_test(data, request, split))
+                folds.append(_test(data, request, split, hits))
         rounds.append(folds)
     return rounds
 
@@ -118,7 +125,9 @@ def _predictions(
     return Predictions(truth, predicted, probabilities, weights, units)
 
 
-def _test(data: LabelledData, request: Request, split: Split) -> dict[str, Predictions]:
+def _test(
+    data: LabelledData, request: Request, split: Split, hits: dict[int, bool]
+) -> dict[str, Predictions]:
     train, test = split
     no_probabilities = np.zeros((len(test), 0))
     # The final fit repeats any warning that concerns the model that the user gets.
@@ -130,6 +139,7 @@ def _test(data: LabelledData, request: Request, split: Split) -> dict[str, Predi
             )
             return dict.fromkeys(("ours", "linear", "constant"), level)
         model = data.fit(request, train)
+        hits |= data.hits_across_changes(model, split)
         X = data.encoded(model, np.arange(len(data.labels)))
         ours = predictions_of(model[-1], X[test], data, test)
         if hasattr(model[-1], "intervals_"):

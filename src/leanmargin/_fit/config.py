@@ -119,6 +119,7 @@ class Config:
         spectrogram: Set once a fit has found those to be sound, and put their bands in X.
         coordinates: The most that an example's embedding may have, if the chip limits them.
         any_orientation: Whether the sensors that gave those may be mounted any way round.
+        has_events: Whether each window that is not background ends soon after its event.
         in_memory: Whether the fit needs every row at hand, however many there are.
         started: When `max_time` began to run, by `time.monotonic`.
     """
@@ -149,6 +150,7 @@ class Config:
     spectrogram: Spectrogram | None = None
     coordinates: int | None = None
     any_orientation: bool = False
+    has_events: bool = False
     in_memory: bool = False
     seed: int = 0
     settings: Settings = field(default_factory=Settings)

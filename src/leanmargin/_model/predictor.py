@@ -12,6 +12,7 @@ from leanmargin._model.adapter import UNKNOWN, Adapter, promoted
 from leanmargin._model.baseline import Baseline
 from leanmargin._model.deployment import Deployment
 from leanmargin._model.encoding import Encoding
+from leanmargin._model.events import Events
 from leanmargin._model.guard import OutlierDetector
 from leanmargin._model.head import Head, Output, decide
 from leanmargin._model.packed import QuantisedPrototypes
@@ -38,6 +39,7 @@ class Predictor:
             can hide an outlier. It is negative, so that stages can be put in front.
         adapter: What `adapt` needs, and what it has learned. New classes end the head's, and the
             stages have no scores for them.
+        events: What makes one answer of the windows that hold an event.
     """
 
     stages: tuple[Stage, ...]
@@ -46,6 +48,7 @@ class Predictor:
     guard_at: int = -1
     deployment: Deployment = field(default_factory=Deployment)
     adapter: Adapter | Baseline | None = None
+    events: Events | None = None
 
     @property
     def encoding(self) -> Encoding:

@@ -102,6 +102,14 @@ class Window:
         return tuple(feature for feature in self.features if feature.kind is not Kind.FILTER)
 
     @property
+    def read_channels(self) -> list[int]:
+        """The positions of the channels that some feature reads."""
+        if self.filters:
+            return list(range(len(self.channels)))
+        others = {f.detail for f in self.features if f.kind is Kind.CORRELATION}
+        return sorted({f.channel for f in self.features} | others)
+
+    @property
     def feature_names(self) -> list[str]:
         names = [f"{self.channels[f.channel].name} {self._describe(f)}" for f in self.statistics]
         return names + output_names(self.filters)

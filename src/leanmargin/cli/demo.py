@@ -3,6 +3,7 @@
 import timeit
 from contextlib import chdir
 from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,8 +19,10 @@ from sklearn.svm import SVC
 
 from leanmargin import AutoMCMClassifier
 from leanmargin._data.files import atomic_folder, atomic_path
+from leanmargin._model.events import BACKGROUND
 from leanmargin.cli.messages import say, say_table
 from leanmargin.cli.options.commands import DemoOptions
+from leanmargin.streams._gestures import GESTURE_RATE, GESTURES, performance
 from leanmargin.streams._motor import RATE, STATES, motors
 from leanmargin.streams._voices import SOUND_RATE, WORDS, clips
 
@@ -30,6 +33,12 @@ SOUND_STEPS = (
     "evaluate words.json new_words",
     "export words.json --format arduino -o Words",
 )
+EVENT_STEPS = (
+    "train takes --events --max-bytes 6144 --max-ram 2048 -o gestures.json --report gestures.html",
+    "predict gestures.json live.csv",
+    "evaluate gestures.json live.csv",
+    "export gestures.json --format arduino -o Gestures",
+)
 MOTOR_STEPS = (
     "train motors.csv --target state --recording take --group motor --window 128 --hop 64 "
     "--unknown 0.02 --smooth 3 --chip atmega328p --max-bytes 6144 --max-ram 512 -o motor.json",
@@ -39,9 +48,15 @@ MOTOR_STEPS = (
 
 
 def run(options: DemoOptions) -> None:
-    if options.stream and options.sound:
-        raise ValueError("--stream and --sound are two demos. Give one at a time.")
-    if not (options.stream or options.sound):
+    demos = {
+        _write_motors: options.stream,
+        _write_words: options.sound,
+        _write_takes: options.events,
+    }
+    asked = [write_files for write_files, is_asked in demos.items() if is_asked]
+    if len(asked) > 1:
+        raise ValueError("--stream, --sound and --events are three demos. Give one at a time.")
+    if not asked:
         _beside_svc()
         return
     output = options.output
@@ -50,8 +65,7 @@ def run(options: DemoOptions) -> None:
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)
     with atomic_folder(output) if output else TemporaryDirectory() as folder, chdir(folder):
-        steps = _write_words() if options.sound else _write_motors()
-        _run_steps(options.context.find_root().command, steps)
+        _run_steps(options.context.find_root().command, asked[0]())
     say(f"\nThe files are in {output}." if output else "\nTo keep the files, add -o FOLDER.")
     if options.sound:
         say("Next, your own sounds: leanmargin train FOLDER --window 1s -o words.json")
@@ -72,6 +86,27 @@ def _write_words() -> tuple[str, ...]:
     return SOUND_STEPS
 
 
+def _write_takes() -> tuple[str, ...]:
+    say(f"SIMULATED gestures, felt by an accelerometer at {GESTURE_RATE} Hz. Real ones are harder.")
+    say("takes/ has three gestures and other movements, ten times each by six people.")
+    say("live.csv is a seventh person, with a label on the samples of each gesture.")
+
+    def write(path: Path, labels: list[str], person: int, seed: int) -> None:
+        samples, marks = performance(labels, person, seed)
+        frame = pd.DataFrame(samples.T, columns=["ax", "ay", "az"])
+        frame.insert(0, "time", frame.index / GESTURE_RATE)
+        if len(set(labels)) > 1:
+            for start, end, label in marks:
+                frame.loc[start : end - 1, "label"] = label
+        path.parent.mkdir(parents=True, exist_ok=True)
+        frame.to_csv(path, index=False)
+
+    for seed, (label, person) in enumerate(product([*GESTURES, BACKGROUND], range(1, 7))):
+        write(Path("takes", f"person{person}", label, "take.csv"), [label] * 10, person, seed)
+    write(Path("live.csv"), [*GESTURES, BACKGROUND, "punch", "punch", BACKGROUND, "circle"], 7, 0)
+    return EVENT_STEPS
+
+
 def _write_motors() -> tuple[str, ...]:
     say(f"A SIMULATED motor, felt by an accelerometer at {RATE} Hz. Real ones are harder.")
     say("motors.csv has 40 motors in four states. new_motor.csv has another, which also stops.")
@@ -87,7 +122,7 @@ def _run_steps(program: Any, steps: tuple[str, ...]) -> None:
         say(f"\n$ leanmargin {step}")
         if status := program.main(step.split(), standalone_mode=False):
             raise typer.Exit(status)
-        if step.startswith("predict"):
+        if step.endswith("answers.csv"):
             answers = pd.read_csv("answers.csv")
             counts = pd.crosstab(answers["take"], answers["prediction"])
             rows = ([take, *map(str, row)] for take, row in counts.iterrows())

@@ -7,7 +7,13 @@ from typing import Any
 
 from leanmargin._data.files import atomic_path
 from leanmargin._device.chips import chip_named, parse_clock
-from leanmargin._device.footprint import RealTime, footprint, real_time, warn_of_overruns
+from leanmargin._device.footprint import (
+    RealTime,
+    footprint,
+    real_time,
+    warn_of_overruns,
+    work_at_rest,
+)
 from leanmargin._device.input_scale import count_values
 from leanmargin._device.input_warnings import warn_if_counts_are_coarse
 from leanmargin._device.lowering import to_program
@@ -183,6 +189,7 @@ def _costs(program: Program, max_ram: int | None) -> dict[str, Any]:
         "work": costs.work,
         "work_unit": chip.work_unit,
         **(timing._asdict() if timing else {}),
+        **({"work_at_rest": work_at_rest(program)} if program.predictor.events else {}),
         **_counts(program),
     }
 
@@ -212,6 +219,11 @@ def _report(summary: dict[str, Any], options: ExportOptions) -> None:
         ]
         if "processor_share" in summary:
             lines.append(RealTime(*(summary[key] for key in RealTime._fields)).describe())
+        if "work_at_rest" in summary:
+            lines.append(
+                "From one window to the next: at most {work:,} {work_unit} at the peak, and "
+                "{work_at_rest:,} at rest, when the model sleeps."
+            )
         if chip.caveat:
             lines.append(chip.caveat)
     if set(summary.get("input_scale", [1])) != {1}:

@@ -2,23 +2,20 @@
 
 import math
 import re
-import sys
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from importlib.resources import files
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from leanmargin._data.files import atomic_folder, atomic_path
 from leanmargin._data.notices import counted, note
 from leanmargin.cli.messages import say, warn
 from leanmargin.cli.options.commands import RecordOptions
+from leanmargin.streams._port import open_port
 from leanmargin.streams._serial_log import SerialLog
 
-LONGEST_LINE = 8192
 MOST_LOST = 1 / 3  # a second reader takes about half
-_LINE_END = re.compile(rb"\r*\n|\r(?=[^\r\n])")
 _arrival = time.monotonic
 _PLAIN_NAME = re.compile(r"\w[\w -]*")
 
@@ -60,45 +57,10 @@ def run(options: RecordOptions) -> None:
 
 
 def _listen(port: str, baud: int, seconds: float, log: SerialLog) -> None:
-    try:
-        import serial
-    except ModuleNotFoundError as error:
-        raise ValueError("Recording needs pyserial. Install leanmargin's record extra.") from error
-    try:
-        board = serial.Serial(port, baud, timeout=0.1, exclusive=True)
-    except serial.SerialException as error:
-        raise ValueError(
-            f"Cannot open {port}: {error}. Check its name, and close any serial monitor."
-        ) from error
-    note(f"Recording {log.label!r} from {port}. Ctrl-C stops, and keeps what was recorded.")
-    end, rest = time.monotonic() + seconds, b""
-    with board, _held_alone(board):
-        while time.monotonic() < end:
-            try:
-                arrived = board.read(board.in_waiting or 1)
-            except OSError:
-                warn(f"{port} was disconnected, or another program is reading it.")
-                return
-            *lines, rest = _LINE_END.split(rest[-LONGEST_LINE:] + arrived)
-            for line in lines:
-                log.add(line, _arrival())
-
-
-@contextmanager
-def _held_alone(board: Any) -> Iterator[None]:
-    """Have the system refuse other programs the port. pyserial's own lock only asks them."""
-    if sys.platform == "win32":  # where every port is exclusive
-        yield
-        return
-    import fcntl
-    import termios
-
-    fcntl.ioctl(board.fileno(), termios.TIOCEXCL)
-    try:
-        yield
-    finally:
-        with suppress(OSError):  # the board may be gone
-            fcntl.ioctl(board.fileno(), termios.TIOCNXCL)
+    with open_port(port, baud, seconds) as arriving:
+        note(f"Recording {log.label!r} from {port}. Ctrl-C stops, and keeps what was recorded.")
+        for line in chain.from_iterable(arriving):
+            log.add(line, _arrival())
 
 
 def _write_sketch(folder: Path) -> None:

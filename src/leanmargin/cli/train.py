@@ -17,7 +17,7 @@ from leanmargin._evaluation.recordings import read_windows
 from leanmargin._evaluation.request import Request
 from leanmargin._evaluation.roles import Roles, TaskKind
 from leanmargin._evaluation.training import Trained, train_model
-from leanmargin.cli import train_settings
+from leanmargin.cli import events, train_settings
 from leanmargin.cli.messages import say_json, warn, warnings_shown
 from leanmargin.cli.options import check_outputs
 from leanmargin.cli.options.train import TrainOptions
@@ -55,6 +55,11 @@ def run(options: TrainOptions) -> None:
     train_settings.make_adaptable(estimator, device.adaptable)
     selector = train_settings.selector_of(settings, task, estimator)
 
+    request = Request(estimator, settings.seed, options.positive, goal, deadline, clock)
+    if windowing and options.windows.events:
+        events.train(options, roles, windowing, request)
+        return
+
     if task is not TaskKind.CLASSIFICATION and (options.positive or goal):
         raise ValueError(
             f"--positive, --metric and --sensitivity are not for {task}. Leave them out."
@@ -68,7 +73,6 @@ def run(options: TrainOptions) -> None:
     if recheck and getattr(estimator, "membership", None) is None:
         raise ValueError("--recheck ranks the rows by their memberships. Add --membership auto.")
 
-    request = Request(estimator, settings.seed, options.positive, goal, deadline, clock)
     if windowing:
         with cluster_at(options.scheduler):
             windows = read_windows(table, hints, roles, windowing)

@@ -16,6 +16,7 @@ from leanmargin._data.arrays import Array
 from leanmargin._device.bit_stream import Field
 from leanmargin._device.chips import AVR_ARRAY_BYTES, AVR_TABLE_BYTES
 from leanmargin._device.encoding import raw_missing
+from leanmargin._device.events import lower_events
 from leanmargin._device.footprint import footprint
 from leanmargin._device.input_scale import count_values
 from leanmargin._device.program import Program
@@ -75,6 +76,7 @@ def write_header(program: Program, name: str, self_test: Array | bool = False) -
         "window_layer": front_end and front_end.descriptor,
         "spectrogram_layer": front_end and front_end.spectrogram,
         "filters_layer": front_end and front_end.filters,
+        "events_layer": predictor.events and lower_events(predictor.events),
         "counts_layer": front_end and front_end.counts,
     }
     named = {key: layer and writer.descriptor(layer, layer.kernel) for key, layer in layers.items()}

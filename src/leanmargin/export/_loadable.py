@@ -8,6 +8,7 @@ import numpy as np
 from leanmargin._data.arrays import Array
 from leanmargin._device.bit_stream import Field
 from leanmargin._device.encoding import lower_counts, raw_missing
+from leanmargin._device.events import lower_events
 from leanmargin._device.input_scale import count_values
 from leanmargin._device.lowering import to_program
 from leanmargin._device.program import Program, run_chain
@@ -90,7 +91,8 @@ def write_loadable(program: Program) -> bytes:
     if front_end:
         channels, _, _, rate = front_end.window.sampling
         names, scales = [one.name for one in channels], np.array([one.scale for one in channels])
-        own = front_end.spectrogram, front_end.descriptor, front_end.filters
+        events = lower_events(predictor.events)
+        own = front_end.spectrogram, front_end.descriptor, events, front_end.filters
         parts = [front_end.counts, softmax, *filter(None, own)]
     else:
         names, rate = [one.name for one in encoding.inputs], None

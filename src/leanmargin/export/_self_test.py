@@ -1,5 +1,7 @@
 """The inputs and expected outputs of an inline header's `model_self_test`."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from leanmargin._data.arrays import Array
@@ -67,6 +69,8 @@ def _for_stream(program: Program, front_end: FrontEnd) -> dict[str, Array]:
     features = front_end.features(counts[np.arange(front_end.test_length) % SAMPLES])
     x = program.counts(features) if program.fixed else program.inputs(features)
     tables = {"sample": samples, "feature": features[0].astype(np.int16)}
+    if program.predictor.events:  # examples have their say only on an event
+        program = replace(program, predictor=replace(program.predictor, adapter=None))
     if program.predictor.head.output is not Output.VALUE:
         return tables | {"answer": program.predict(x, program.fixed).astype(np.int16)}
     value = program.scores(x, program.fixed).item()

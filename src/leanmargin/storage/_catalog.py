@@ -13,6 +13,7 @@ from leanmargin._data.arrays import Array
 from leanmargin._data.columns import CategoryColumn, NumberColumn
 from leanmargin._estimators.auto import AutoMCMClassifier, AutoMCMRegressor
 from leanmargin._estimators.classifier import MCMClassifier
+from leanmargin._estimators.events import EventClassifier
 from leanmargin._estimators.forecaster import MCMForecaster
 from leanmargin._estimators.least_squares import LeastSquaresMCMClassifier
 from leanmargin._estimators.novelty import MCMNoveltyDetector
@@ -35,6 +36,7 @@ from leanmargin._model.curved_projection import CurvedProjection
 from leanmargin._model.curves import Curves
 from leanmargin._model.deployment import ColumnSummary, Deployment
 from leanmargin._model.encoding import Encoding, Feature, Input
+from leanmargin._model.events import MAX_EVIDENCE, Events
 from leanmargin._model.filters import FilterLayer, FilterShape, can_stream
 from leanmargin._model.guard import OutlierDetector
 from leanmargin._model.head import Head, Output
@@ -114,6 +116,15 @@ def _is_curved_projection(stage: CurvedProjection) -> bool:
             for knots, values in zip(stage.knots, stage.values, strict=True)
         )
     )
+
+
+def _may_have_events(predictor: Predictor) -> bool:
+    events, window, last = predictor.events, predictor.window, predictor.stages[-1]
+    if events is None:
+        return True
+    if not (window and window.length and isinstance(last, QuantisedPrototypes)):
+        return False
+    return events.background < last.n_classes and events.threshold > 0 and 0 < events.quiet < 2**16
 
 
 def _is_head(head: Head) -> bool:
@@ -233,7 +244,14 @@ _WIDTHS = shaped(lambda kernel: (kernel.gamma >= 0).all(), gamma="n")
 
 RECORDS = {
     "predictor": RecordFormat(
-        Predictor, "stages head detector=guard detector_stage=guard_at deployment adapter"
+        Predictor,
+        "stages head detector=guard detector_stage=guard_at deployment adapter events",
+        _may_have_events,
+    ),
+    "events": RecordFormat(
+        Events,
+        "background trigger most_lead threshold quiet",
+        lambda stage: all(0 <= field <= MAX_EVIDENCE for field in vars(stage).values()),
     ),
     "head": RecordFormat(Head, "output classes threshold=cut slopes", _is_head),
     "deployment": RecordFormat(
@@ -361,7 +379,7 @@ RECORDS = {
     ),
 }
 
-OPTIONAL_FIELDS = {"adapter"}  # null if absent, as in the files of earlier releases
+OPTIONAL_FIELDS = {"adapter", "events"}  # null if absent, as in the files of earlier releases
 INPUT_COLUMNS = "n_features_in_ feature_names_in_"  # any step may hold these
 _DEVICE = "max_bytes max_ram chip precision input_scale reserved_bytes"
 _KERNEL = "kernel gamma n_vectors degree coef0 C alpha membership random_state " + _DEVICE
@@ -410,6 +428,12 @@ STEPS = SCIKIT_STEPS | {
     "stream_classifier": StepFormat(
         StreamClassifier,
         f"{_AUTOMATIC} {_WINDOW} clock any_orientation class_weight unknown adaptable",
+        f"predictor_ form_ alpha_ {_VECTORS} {_PROGRAM} {_CLASSES}",
+    ),
+    "event_classifier": StepFormat(
+        EventClassifier,
+        f"{_AUTOMATIC} {_WINDOW} clock any_orientation class_weight unknown adaptable "
+        "false_events window",
         f"predictor_ form_ alpha_ {_VECTORS} {_PROGRAM} {_CLASSES}",
     ),
     "stream_regressor": StepFormat(

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from leanmargin._data.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from leanmargin._estimators.events import EventClassifier
     from leanmargin._estimators.streams import (
         StreamClassifier,
         StreamNoveltyDetector,
@@ -16,6 +17,7 @@ else:
     __getattr__, __dir__ = lazy_names(
         __name__,
         {
+            "EventClassifier": "_estimators.events",
             "StreamClassifier": "_estimators.streams",
             "StreamNoveltyDetector": "_estimators.streams",
             "StreamRegressor": "_estimators.streams",
@@ -25,6 +27,7 @@ else:
     )
 
 __all__ = [
+    "EventClassifier",
     "StreamClassifier",
     "StreamNoveltyDetector",
     "StreamRegressor",

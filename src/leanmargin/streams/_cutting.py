@@ -2,9 +2,10 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, compress
+from itertools import chain, compress, pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from leanmargin._data.arrays import Array
 from leanmargin._data.cells import category_key, each_distinct, quoted, tidy
 from leanmargin._data.notices import counted, note
 from leanmargin._model.bank import MAX_LENGTH
+from leanmargin._model.listener import SampleBlock
 from leanmargin.streams._columns import Columns
 from leanmargin.streams._resampling import at_one_rate
 from leanmargin.streams._skipped import MOST_NAMED
@@ -55,7 +57,8 @@ class Windows:
         rows: The table's last row in each, indexed by the number of its first.
         places: Its first_row and last_row; which take of its recording it is in, from 0; its
             stretch, which numbers the runs of samples that nothing interrupts; its position in
-            that; and is_labelled, which says that all its rows have one label.
+            that; is_labelled, which says that all its rows have one label; and for a table's,
+            middle_label, which is "" if its middle row has none.
     """
 
     samples: list[Array]
@@ -80,6 +83,20 @@ class Windows:
             return np.asarray(names)
         pairs = zip(map(tidy, names), numbers, strict=True)
         return np.array([f"{name}#{n + 1}" if n else name for name, n in pairs], object)
+
+
+class TakePart(NamedTuple):
+    """The next samples of a take, uncut.
+
+    Attributes:
+        take, number: Which take it is of all, and of its recording, from 0.
+        cells: The table's other columns: a row for each sample, or one for them all.
+    """
+
+    block: SampleBlock
+    take: int
+    number: int
+    cells: pd.DataFrame
 
 
 class Cutter:
@@ -107,8 +124,8 @@ class Cutter:
         self.columns, self.rate, window, hop = columns, rate, asked.window, asked.hop
         if window == WHOLE and hop is not None:
             raise ValueError("A whole recording is one window, so it has no hop. Leave it out.")
-        self.length = None if window == WHOLE else self._in_samples("window", window, 2)
-        self.hop = self._in_samples("hop", hop, 1) if hop is not None else self.length or 1
+        self.length = None if window == WHOLE else self.in_samples("window", window, 2)
+        self.hop = self.in_samples("hop", hop, 1) if hop is not None else self.length or 1
         self.n_takes = self.n_samples = self._longest = 0
         self._unused: dict[int, str] = {}  # the takes with no window so far, and where they start
         self._labels: dict[str, str] = {}
@@ -120,8 +137,7 @@ class Cutter:
             n_windows += len(windows.samples)
             if windows.samples:
                 yield windows
-        found = self._takes.breaks.items()
-        breaks = " and ".join(counted(count, what) for what, count in sorted(found)[::-1] if count)
+        breaks = self._described_breaks()
         if not n_windows:
             cut = f", once cut at {breaks}," if breaks else ""
             raise ValueError(
@@ -139,7 +155,7 @@ class Cutter:
                 f"{', '.join(places[:MOST_NAMED])}{more}."
             )
 
-    def labelled(self) -> Iterator[Windows]:
+    def labelled(self, set_aside: Callable[[Windows], None] | None = None) -> Iterator[Windows]:
         """Yield only the windows whose rows all have one label, if there is a target."""
         kept = left_out = 0
         target, with_windows = self.columns.target, set()
@@ -148,6 +164,8 @@ class Cutter:
             kept, left_out = kept + usable.sum(), left_out + (~usable).sum()
             if target and not self._is_quantity:
                 with_windows |= set(map(category_key, windows.rows[target][usable].unique()))
+            if set_aside and not usable.all():
+                set_aside(windows.only(~usable))
             if usable.any():
                 yield windows.only(usable)
         if not kept:
@@ -164,6 +182,23 @@ class Cutter:
                 f"--window recording.",
                 stacklevel=2,
             )
+
+    def parts(self) -> Iterator[TakePart]:
+        """Yield all samples, in parts that nothing interrupts."""
+        for batch in self._batches():
+            values = np.array([batch[name].to_numpy() for name in self.columns.channels])
+            starts = np.flatnonzero(np.diff(batch[STRETCH].to_numpy(), prepend=-1))
+            for start, end in pairwise([*starts, len(batch)]):
+                rows = batch.iloc[start:end]
+                stretch, take, number = (int(rows[name].iloc[0]) for name in (STRETCH, TAKE, PART))
+                block = SampleBlock(values[:, start:end], rows.index.to_numpy(), stretch)
+                yield TakePart(block, take, number, rows)
+        if breaks := self._described_breaks():
+            warnings.warn(f"Found {breaks}.", stacklevel=2)
+
+    def _described_breaks(self) -> str:
+        found = sorted(self._takes.breaks.items())[::-1]
+        return " and ".join(counted(count, what) for what, count in found if count)
 
     def _batches(self) -> Iterator[pd.DataFrame]:
         """Yield the samples, and keep count of what they hold."""
@@ -224,11 +259,14 @@ class Cutter:
             "position": frame[POSITION].to_numpy()[firsts],
             "is_labelled": ((runs[firsts] == runs[lasts]) | self._is_quantity) & has_label,
         }
+        if target:
+            middles = frame[target].iloc[(firsts + lasts) // 2]
+            places["middle_label"] = each_distinct(middles, tidy, object)
         values = np.column_stack([frame[name].to_numpy() for name in self.columns.channels])
         samples = [values[first : last + 1].T for first, last in zip(firsts, lasts, strict=True)]
         return Windows(samples, rows, pd.DataFrame(places))
 
-    def _in_samples(self, what: str, span: int | str, least: int) -> int:
+    def in_samples(self, what: str, span: int | str, least: int) -> int:
         match = _SPAN.fullmatch(str(span).strip())
         if match is None:
             whole = f", or {WHOLE}" if what == "window" else ""

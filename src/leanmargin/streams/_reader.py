@@ -14,6 +14,7 @@ from leanmargin.streams._columns import AFTER_PAUSE, LABEL, MARKS, RECORDING, Co
 from leanmargin.streams._cutting import Cutter, Cutting
 from leanmargin.streams._files import at_rate, open_samples
 from leanmargin.streams._folder import Folder, is_zipped_folder, list_files
+from leanmargin.streams._label_files import label_file_of
 from leanmargin.streams._names import MONITOR_TIME, is_unnamed
 from leanmargin.streams._places import place_of
 from leanmargin.streams._skipped import Skipped
@@ -42,7 +43,7 @@ def open_recordings(path: Path, hints: Hints, are_samples: bool = True) -> Itera
         stack.callback(skipped.tell)
         if is_folder(path):
             scratch = Path(stack.enter_context(TemporaryDirectory()))
-            if holds_sound(files := list_files(path, scratch)):
+            if holds_sound(files := _without_label_files(list_files(path, scratch))):
                 yield SoundFolder(path, files, hints, skipped)
             else:
                 yield Folder(path, files, hints, are_samples, skipped)
@@ -60,6 +61,13 @@ def open_recordings(path: Path, hints: Hints, are_samples: bool = True) -> Itera
             yield table
         else:
             yield stack.enter_context(open_table(path, hints))
+
+
+def _without_label_files(files: dict[PurePosixPath, Path]) -> dict[PurePosixPath, Path]:
+    if not any(name.suffix == ".txt" for name in files):
+        return files
+    label_files = set(map(label_file_of, files.values()))
+    return {name: path for name, path in files.items() if path not in label_files}
 
 
 def training_part(table: Table) -> Table:

@@ -14,8 +14,9 @@ from leanmargin._data.arrays import Array
 from leanmargin._data.cells import name_key, quoted
 from leanmargin._data.notices import counted, note
 from leanmargin._model.bank import MAX_LENGTH
+from leanmargin._model.listener import SampleBlock
 from leanmargin.streams._columns import SUBJECT, Columns
-from leanmargin.streams._cutting import Cutter, Cutting, Windows
+from leanmargin.streams._cutting import Cutter, Cutting, TakePart, Windows
 from leanmargin.streams._folder import SUFFIXES, Folder, added_cell, added_columns, in_order
 from leanmargin.streams._places import INFO, Place, find_places
 from leanmargin.streams._resampling import ratio_of, tell_resampled
@@ -196,10 +197,24 @@ class ClipCutter(Cutter):
                 if (n_values := n_values + len(window.counts)) >= BATCH_SAMPLES:
                     yield self._gathered(cut)
                     cut, n_values = [], 0
-        if not self.n_takes:
-            raise ValueError("Every sound file is empty or damaged. Save them again.")
         if cut:
             yield self._gathered(cut)
+        self._tell()
+
+    def parts(self) -> Iterator[TakePart]:
+        for take, place in enumerate(self._places):
+            cells = {name: [self._folder.cell(place, name)] for name in self._carried}
+            frame, position = pd.DataFrame(cells, dtype=object), 0
+            for counts in self._folder.counts(place, self._own_rates[take], self._rate):
+                ends = np.arange(position + 1, (position := position + len(counts)) + 1)
+                rows = np.round(ends / self._ratios[take]).astype(int).clip(1, self._lengths[take])
+                yield TakePart(SampleBlock(counts[None], rows, take), take, 0, frame)
+            self.n_takes, self.n_samples = self.n_takes + bool(position), self.n_samples + position
+        self._tell()
+
+    def _tell(self) -> None:
+        if not self.n_takes:
+            raise ValueError("Every sound file is empty or damaged. Save them again.")
         others = (own for own in self._own_rates if own != self._rate)
         tell_resampled(others, "file", self._rate, self._is_rate_chosen)
         pairs = zip(self._places, self._headers, strict=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -35,17 +34,25 @@ WHOLE_FROM = 10  # a column of whole numbers with this spread, such as years, is
 ROUNDING = 1e-6  # of a column's range
 
 
-def write_report(trained: Trained, table_name: str, warnings: list[str], path: Path) -> None:
+def write_page(template: str, path: Path, **values: Any) -> None:
     environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("leanmargin._evaluation", "report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+    page = environment.get_template(template).render(values)
+    with atomic_path(path) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def write_report(trained: Trained, table_name: str, warnings: list[str], path: Path) -> None:
     predictor = trained.predictor
     shares = _importances(trained)
     leading = shares.head(MAX_COLUMNS)
-    page = environment.from_string(template).render(
+    write_page(
+        "page.html",
+        path,
         trained=trained,
         table_name=table_name,
         classes=trained.data.classes.tolist(),
@@ -61,8 +68,6 @@ def write_report(trained: Trained, table_name: str, warnings: list[str], path: P
         mistaken=_mistaken_recordings(trained),
         doubtful=_doubtful_rows(trained),
     )
-    with atomic_path(path) as draft:
-        draft.write_text(page, encoding="utf-8")
 
 
 def _confusion(trained: Trained) -> list[list[tuple[str, float]]]:

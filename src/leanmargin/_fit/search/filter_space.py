@@ -110,7 +110,11 @@ class FilterSpace(Space):
         """Train on with the rounding in the loop, and solve the program."""
 
     def starts(self) -> list[Architecture]:
-        return self._usual()[:1] if self.is_forced else [self.planner.statistics_alone()]
+        if self.is_forced:
+            return self._usual()[:1]
+        # Where no filters fit, varied statistics did no better than plain ones, and took longer.
+        has_room = self.planner.widest() is not None or self.config.any_orientation
+        return [self.planner.statistics_alone()] if has_room else []
 
     def moves(self) -> list[Move]:
         proposals = partial(self._usual_ones, 1), partial(self._usual_ones, None), self._neighbours

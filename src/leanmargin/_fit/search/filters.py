@@ -18,8 +18,8 @@ from leanmargin._fit.programs import signed
 from leanmargin._fit.programs.blend import solve_blend
 from leanmargin._fit.programs.prototypes import solve_prototypes
 from leanmargin._fit.regression import tame_targets
-from leanmargin._fit.search.context import dense_layers
-from leanmargin._fit.search.driver import Search
+from leanmargin._fit.search.context import Architecture, dense_layers
+from leanmargin._fit.search.driver import Move, Search
 from leanmargin._fit.search.filter_sizes import Filtered
 from leanmargin._fit.search.filter_space import FilteredFit, FilterSpace, LastRun
 from leanmargin._fit.search.quantised import Places
@@ -69,14 +69,14 @@ def learned_from_windows(
         if is_forced:
             raise ValueError(f'Filters need {obstacle}. Leave the features at "auto".')
         return
-    if config.windows.features != "auto" and not is_forced:
+    if config.windows.features != "auto" and not (is_forced or config.has_events):
         return
-    kind = QuantityFilterSpace if config.is_regression else ClassFilterSpace
+    kind: type[FilterSpace] = QuantityFilterSpace if config.is_regression else ClassFilterSpace
+    if config.has_events:
+        kind = EventFilterSpace
     space = kind(dataset.rows.X, window, table, config)
-    # Where no filters fit, varied statistics did no better than plain ones, in five times as long.
-    has_room = space.planner.widest() is not None or config.any_orientation
     search = Search(space)
-    if has_room and space.starts():
+    if space.starts():
         search.run()
     for trial in search.ranked()[: TUNING.filter_refits]:
         if trial.architecture == space.planner.statistics_alone():
@@ -171,6 +171,28 @@ def _chip_stages(
 ) -> tuple[Stage, ...]:
     assert isinstance(calibrated[-1], Mixture)
     return (*encoding, with_biases(stage, calibrated[-1], plan.bias_bits, plan.is_sum))
+
+
+class EventFilterSpace(ClassFilterSpace):
+    """Windows that end just after an event. They are always varied, and are summed in parts.
+
+    The windows of one event are alike, so a held-out half says little about which is best.
+    """
+
+    def variations(self) -> list[tuple[Variation, int]]:
+        if self.config.spectrogram:
+            return super().variations()[:1]
+        return [(ALIGNED, SHAPE_PARTS), (ALIGNED, 2)]
+
+    def starts(self) -> list[Architecture]:
+        assert self.config.windows is not None
+        found = self._usual()[:1] if self.config.windows.features in ("auto", "filters") else []
+        if not (found or self.is_forced) and (statistics := self.planner.fitting_statistics()):
+            return [replace(statistics, variation=self._turned(self.variations()[0][0]))]
+        return found
+
+    def moves(self) -> list[Move]:
+        return []
 
 
 class QuantityFilterSpace(FilterSpace):

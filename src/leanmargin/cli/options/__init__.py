@@ -30,13 +30,8 @@ class Precision(StrEnum):
     FIXED = "fixed"
 
 
-TablePath = Annotated[
-    Path,
-    typer.Argument(
-        metavar="TABLE",
-        help="CSV or other delimited text, xlsx, Parquet, ARFF or LIBSVM; - is standard input.",
-    ),
-]
+TABLE_HELP = "CSV or other delimited text, xlsx, Parquet, ARFF or LIBSVM; - is standard input."
+TablePath = Annotated[Path, typer.Argument(metavar="TABLE", help=TABLE_HELP)]
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 Normal = Annotated[

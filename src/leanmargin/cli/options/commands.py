@@ -8,7 +8,15 @@ from typing import Annotated, Any
 import typer
 
 from leanmargin._device.chips import CHIPS
-from leanmargin.cli.options import AsJson, ModelPath, Normal, Precision, ReadingOptions, TablePath
+from leanmargin.cli.options import (
+    TABLE_HELP,
+    AsJson,
+    ModelPath,
+    Normal,
+    Precision,
+    ReadingOptions,
+    TablePath,
+)
 from leanmargin.cli.options.windows import SampleOptions
 
 
@@ -42,6 +50,10 @@ def _for_c(text: str, *flags: str) -> Any:
     return typer.Option(*flags, help=text, rich_help_panel="C")
 
 
+def _live(text: str, **settings: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel="Live, in place of a table", **settings)
+
+
 def _setting(text: str) -> Any:
     return typer.Option(help=text, rich_help_panel="Model (as in MCMForecaster)")
 
@@ -57,17 +69,20 @@ class DemoOptions:
     sound: Annotated[
         bool, typer.Option("--sound", help="From a folder of synthetic words to firmware.")
     ] = False
+    events: Annotated[
+        bool, typer.Option("--events", help="From takes of simulated gestures to firmware.")
+    ] = False
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FOLDER", help="Keep either's files.")
+        Path | None, typer.Option("--output", "-o", metavar="FOLDER", help="Keep their files.")
     ] = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class PredictOptions:
-    """Predict each row of a table, in order, as CSV. The table may be larger than memory."""
+    """Predict each row, window or event, in order, as CSV. The table may be larger than memory."""
 
     model: ModelPath
-    table: TablePath
+    table: Annotated[Path | None, typer.Argument(metavar="[TABLE]", help=TABLE_HELP)] = None
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to a file.")
     ] = None
@@ -88,6 +103,9 @@ class PredictOptions:
         ),
     ] = None
     as_json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False
+    port: Annotated[str | None, _live("Answer a board's samples: /dev/ttyACM0, COM3.")] = None
+    baud: Annotated[int, _live("As in the board's Serial.begin.", min=1)] = 115200
+    seconds: Annotated[float | None, _live("Else until Ctrl-C.", min=0)] = None
     samples: SampleOptions
     reading: ReadingOptions
 

@@ -31,6 +31,17 @@ class WindowOptions(SampleOptions):
     features: Annotated[
         str | None, _option("auto, statistics, filters, all, or a list: mean,'ax part'.", "LIST")
     ] = None
+    events: Annotated[
+        bool,
+        typer.Option(
+            "--events",
+            help="Answer once for each gesture or word. It needs no --window.",
+            rich_help_panel="Raw samples and sound",
+        ),
+    ] = False
+    false_events: Annotated[
+        float | None, _option("With --events: at most this many an hour.", "COUNT")
+    ] = None
     resample: Annotated[
         float | None, _option("The model's rate; for sound files, 8000 by default.", "HZ")
     ] = None
@@ -45,7 +56,9 @@ class WindowOptions(SampleOptions):
     ] = False
 
     def windowing(self, input_scale: Sequence[float] | None = None) -> Windowing | None:
-        if self.window is None:
+        if self.false_events is not None and not (self.events and self.false_events > 0):
+            raise ValueError("--false-events is a number above 0, and needs --events.")
+        if self.window is None and not self.events:
             if given := [
                 name.replace("_", "-")
                 for name, value in vars(self).items()
@@ -55,7 +68,7 @@ class WindowOptions(SampleOptions):
             return None
         names = [name.strip() for name in (self.features or "auto").split(",")]
         return Windowing(
-            self.window.lower(),
+            (self.window or "").lower(),
             self.hop,
             self.rate,
             self.time,

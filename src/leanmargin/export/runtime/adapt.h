@@ -120,11 +120,16 @@ static inline int lm_learn_row(lm_model *m, const float *x, int label)
     return lm_learn_raw(m, lm_counts_of(m, x), label);
 }
 
-/* Learns a stream's latest window, or returns LM_PENDING before the first. */
+/* Learns a stream's latest window or event, or returns LM_PENDING before the first. */
 static inline int lm_learn_latest(lm_model *m, int label)
 {
     if (!m->window) return LM_WRONG_CALL;
-    return m->has_row ? lm_learn_raw(m, m->x, label) : LM_PENDING;
+    if (!m->events.threshold) return m->has_row ? lm_learn_raw(m, m->x, label) : LM_PENDING;
+    if (!lm_n_labels(m) || m->output != LM_CLASS) return LM_WRONG_CALL;
+    if (!m->has_event) return LM_PENDING;
+    const lm_step *step = lm_adapter_step(m);
+    return lm_adapter_learn((const lm_adapter *)step->layer, m->memory, (const uint8_t *)step->out,
+                            label);
 }
 
 static inline int32_t lm_latest_adapted_score(lm_model *m)

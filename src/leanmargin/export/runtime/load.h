@@ -80,6 +80,7 @@ static inline void lm_read_window(lm_reader *r, lm_model *m)
     r->width = window->n_out;
     m->state = lm_reserve(r, sums + 2 * (uint32_t)window->n_votes);
     m->sample = (int32_t *)lm_reserve(r, (4 + 3 * 2) * n_channels); /* and its levels */
+    lm_read(r, LM_PART_EVENTS, &m->events);
     if (!window->n_filters) return;
     m->filters = (const lm_filters *)lm_read(r, LM_PART_FILTERS, 0);
     if (LM_HAS_FILTERS) m->filter_state = lm_reserve(r, (uint32_t)m->filters->size);

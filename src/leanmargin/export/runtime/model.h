@@ -13,6 +13,7 @@
 #include "../kernels/detector.h"
 #include "../kernels/embedding.h"
 #include "../kernels/encoding.h"
+#include "../kernels/events.h"
 #include "../kernels/exponential.h"
 #include "../kernels/filters.h"
 #include "../kernels/kernel_sum.h"
@@ -140,6 +141,9 @@ typedef struct {
     lm_table text; /* the labels, the inputs' names and the categories, each ending in a zero */
     lm_counts counts;
     lm_softmax softmax; /* of no scores if the model has no probabilities */
+    lm_events events;
+    lm_event_state event_state;
+    int has_event; /* the adapter's step holds the latest one's embedding */
 } lm_model;
 
 #endif

@@ -11,7 +11,8 @@ enum {
     LM_PART_WINDOW,
     LM_PART_SOFTMAX,
     LM_PART_SPECTROGRAM,
-    LM_PART_FILTERS
+    LM_PART_FILTERS,
+    LM_PART_EVENTS
 };
 
 /* A rule's kind has three bits, and above those how many more fields the rule is for. From
@@ -198,6 +199,9 @@ static const lm_rule lm_rules[] LM_FLASH = {
     LM_ANYS(square_at, halvings_at), LM_LONG(size, 0, 17),
     LM_INDICES(used, n_used, n_channels), LM_TABLE(shift, n_used), LM_TABLE(bottom, n_used),
     LM_INDICES(channel, n_out, n_used), LM_SMALL(detail, n_out, 8), LM_SMALL(block, n_bands, 8),
+#undef LM_STRUCT
+#define LM_STRUCT lm_events
+    LM_PART(LM_PART_EVENTS, 0), LM_LONGS(background, quiet, 0, 30),
 #undef LM_STRUCT
 #if LM_HAS_FILTERS
 #define LM_STRUCT lm_filters

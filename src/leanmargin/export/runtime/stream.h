@@ -1,6 +1,7 @@
 /* Answers for a stream. A push returns the index of a class, LM_UNKNOWN or LM_PENDING; for a
- * detector 0 is normal, and for a regressor it says that lm_value has a new prediction. With a
- * table's model, or one that lm_reset refuses, it returns LM_WRONG_CALL. */
+ * detector 0 is normal, and for a regressor it says that lm_value has a new prediction. A model of
+ * events gives a class once for each. With a table's model, or one that lm_reset refuses, a push
+ * returns LM_WRONG_CALL. */
 #ifndef LM_STREAM_H
 #define LM_STREAM_H
 
@@ -11,7 +12,7 @@
  * for a file whose checksum holds but whose windows make no sense. */
 static inline int lm_reset(lm_model *m)
 {
-    m->has_row = 0;
+    m->has_row = m->has_event = 0;
     if (!m->window) return LM_OK;
     if (m->output == LM_LABELS) return LM_INVALID;
     if (!m->is_started && !lm_is_window_sound(m->window)) return LM_INVALID;
@@ -20,7 +21,10 @@ static inline int lm_reset(lm_model *m)
         lm_spectrogram_reset(m->spectrogram, m->frame);
     }
     if (LM_FILTERS(m) && !lm_are_filters_valid(m->filters, m->window)) return LM_INVALID;
+    if (m->events.threshold && lm_last_step(m->scoring, 0)->kernel != LM_PROTOTYPES)
+        return LM_INVALID;
     m->is_started = 1;
+    lm_clear(&m->event_state, sizeof m->event_state);
     lm_window_reset(m->window, m->state);
     if (LM_FILTERS(m)) lm_clear(m->filter_state, (size_t)m->filters->size);
     return LM_OK;
@@ -37,8 +41,26 @@ static inline int16_t *lm_levels(const lm_model *m)
     return (int16_t *)(void *)(m->sample + m->window->n_channels);
 }
 
+/* Returns the class of an event, if the window that has just ended settles one. */
+static inline int lm_answer_event(lm_model *m)
+{
+    lm_enter(m, m->x);
+    const lm_step *last = lm_last_step(m->scoring, 0);
+    uint32_t lead;
+    int answer = lm_events_nearest(&m->events, (const lm_prototypes *)last->layer,
+                                   (const int16_t *)last->in, &lead);
+    if (lm_latest_anomaly_score(m) > 0) answer = LM_UNKNOWN;
+    lm_window_vote(m->window, m->state, answer);
+    if (!lm_events_decide(&m->events, &m->event_state, answer, lead)) return LM_PENDING;
+    if (!LM_STREAMS_ADAPT || !m->adapting) return answer;
+    m->has_event = 1;
+    answer = (int)lm_predict_adapted_raw(m, m->x);
+    return answer == m->events.background ? LM_PENDING : answer;
+}
+
 static inline int lm_answer_window(lm_model *m)
 {
+    if (m->events.threshold) return lm_answer_event(m);
     const int32_t answer =
         LM_STREAMS_ADAPT ? lm_predict_adapted_raw(m, m->x) : lm_predict_raw(m, m->x);
     return lm_window_vote(m->window, m->state, m->output == LM_VALUE ? 0 : (int)answer);
@@ -59,6 +81,8 @@ LM_HELPER int lm_advance(lm_model *m, const int32_t *sample, int is_fine)
         if (window->length) lm_reset(m);
         return LM_PENDING;
     }
+    if (m->events.threshold && !lm_events_are_awake(&m->events, window, &m->event_state, levels))
+        return LM_PENDING;
     if (LM_FILTERS(m)) lm_filters_push(m->filters, window, m->state, m->filter_state, levels, m->x);
     const int has_ended = lm_window_push(window, m->state, levels, levels + window->n_used, m->x);
     return has_ended ? lm_answer_window(m) : LM_PENDING;

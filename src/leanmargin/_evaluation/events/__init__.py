@@ -1,0 +1,1 @@
+"""Events in files: reading takes, and scoring the answers of a model."""

@@ -21,9 +21,7 @@ from sklearn.pipeline import make_pipeline
 from benchmarks.flash_peers import INCLUDE, Peers
 from benchmarks.harness import Results, arguments, publish, table
 from leanmargin import AutoMCMClassifier
-from leanmargin._device.footprint import footprint
-from leanmargin._device.lowering import to_program
-from leanmargin._estimators.pipelines import to_predictor
+from leanmargin._model.window import Window
 from leanmargin.export import to_c
 from leanmargin.streams import StreamClassifier, WindowFeatures, windows
 from tests.synthetic_streams import whole_call
@@ -86,13 +84,24 @@ def ours(folder: Path, name: str, budget: tuple[int, int]) -> dict:
         seconds.append(time.process_time() - started)
         header, window = to_c(model, precision="fixed"), model.predictor_.window
         answers[test] = Host(header, "int32").predict(window.apply(X[test]))
-        flash = link(f"{header}\nmodel_state state;", "int32", CHIP, call=whole_call(window))
-        sizes.append([flash["flash"], footprint(to_program(to_predictor(model), "fixed")).ram])
+        sizes.append(taken(header, window, X[test[0]]))
         n_filtered += bool(window.filters)
     flash, ram = np.max(sizes, axis=0).tolist()
     found = {"accuracy": np.mean(answers == y), "flash": flash, "ram": ram}
     found["folds"] = [np.mean(answers[test] == y[test]) for _, test in folds]
     return found | {"filtered": n_filtered, "seconds": np.mean(seconds)}
+
+
+def taken(header: str, window: Window, samples: np.ndarray) -> tuple[int, int]:
+    """Return the linked flash, and the RAM with the deepest stack of one window's pushes."""
+    source = f"{header}\nmodel_state state;"
+    linked = link(source, "int32", CHIP, call=whole_call(window))
+    call = "static int n; if (!n++) model_init(&state); *out = model_push_raw(&state, x)"
+    if not window.length:
+        call += f"; if (n == {samples.shape[1]}) *out = model_finish(&state)"
+    done = run(source, samples.T.astype(np.int32), CHIP, call=call)
+    assert done.out[-1, 0] >= 0
+    return linked["flash"], linked["ram"] + done.stack
 
 
 def from_few(folder: Path, name: str, features: str) -> float:

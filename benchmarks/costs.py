@@ -3,7 +3,7 @@
 Run it after changing a kernel. It links made-up models for each core and runs them on the
 emulators. A linear program then finds the prices of the kernels' parts and of their loops' turns
 whose sums are least, yet never under what was measured. Cross-validation then shows how far
-those fall short on unseen models, and the prices are raised by a quarter more than the worst.
+those fall short on unseen models, and the prices are raised to cover that.
 """
 
 import json
@@ -103,7 +103,8 @@ def with_spare_bytes(prices, counts, stated, measured) -> np.ndarray:
 
 
 def with_spare_work(prices, counts, stated, measured) -> np.ndarray:
-    shortfall = np.max(measured / stated - 1, initial=0)
+    """A larger shortfall comes of leaving out the one model in which some loop does the work."""
+    shortfall = min(np.max(measured / stated - 1, initial=0), WORK_MARGIN)
     return np.ceil(prices * (1 + SHORTFALL_MARGIN * shortfall)).astype(int)
 
 
@@ -175,9 +176,8 @@ def measure_size(program: Program, header: str, raw: bool, dtype: str, sizes: Me
 
 
 def measure_rows(
-    programs: Iterator[Program], sizes: Measurements, work: Measurements, run_every: int = 2
+    programs: Iterator[Program], sizes: Measurements, work: Measurements, run_every: int = 1
 ) -> None:
-    """Work is the easier to predict, so not every program is run."""
     for number, program in enumerate(programs):
         header, rows = write_header(program, "model"), program.made_up_rows(6)
         rows[-2:] = np.abs(rows[-2:]) * [[3], [1e6]] + 1e3  # which pass every knot
@@ -221,7 +221,7 @@ def tables(sizes: Measurements, work: Measurements, count: int = 450) -> None:
             yield to_program(predictor, PRECISIONS[seed % 3], None, (rng.choice([1, 1e-5]),))
 
     measure_rows(programs(), sizes, work)
-    measure_rows(rare_programs(), sizes, work, run_every=1)
+    measure_rows(rare_programs(), sizes, work)
 
 
 def curved(sizes: Measurements, work: Measurements, count: int = 236) -> None:

@@ -72,7 +72,7 @@ class Normalised(NamedTuple):
     is_own_deviation: bool = False
 
     @classmethod
-    def of(cls, x: Array, least_variance: float = 1e-5) -> "Normalised":
+    def of(cls, x: Array, least_variance: float) -> "Normalised":
         mean = x.mean(axis=-1, keepdims=True)
         centred = x - mean
         variance = np.vecdot(centred, centred)[..., None] / x.shape[-1]

@@ -38,6 +38,9 @@ WEIGHT_RATE, ROUNDED_WEIGHT_RATE = 0.25, 0.05
 """Free weights grow, which slows them by itself. Rounded ones are held to their spread."""
 DEPTHWISE_OFFSET = 1.0  # its ReLU starts nearly open, since the next layer mixes and rectifies
 LEAST_SPREAD = 4.0  # features are whole numbers on a chip, so less is mostly their rounding
+LEAST_SUM_SPREAD = 16.0
+"""A layer's gains share one shift. Behind a dead filter, normalising would ask for so large a
+gain that all the others rounded to zero."""
 MEASURING_ROWS = 256
 BLOCK_VALUES = 2**17  # of the windows that are scored at once, whose signals then stay in the cache
 SQUARED = (Kind.DEVIATION, Kind.CORRELATION)  # their sums cancel, and need doubles
@@ -182,7 +185,7 @@ class Filters(Layer):
                 mean = parameters[f"means {i}"]
                 normalised = Normalised(sums - mean, mean, parameters[f"deviations {i}"])
             else:
-                normalised = Normalised.of(sums)
+                normalised = Normalised.of(sums, LEAST_SUM_SPREAD**2)
             sums = normalised.centred * (ONE * parameters[f"factors {i}"] / normalised.deviation)
             sums += ONE * parameters[f"offsets {i}"]
             signal = sums.clip(np.float32(0), np.float32(TOP_OUTPUT))

@@ -59,7 +59,8 @@ def assert_every_export_agrees(model, table, records=None):
         assert np.mean(model.classes_[indices] == wanted) >= least, precision
     assert np.mean(run_onnx(to_onnx(model), rows)[0] == wanted) >= 0.999
     results = evaluate(to_formula(model), records or as_records(rows))
-    assert np.mean([result["prediction"] for result in results] == wanted) >= 0.999
+    # Its six digits can flip a row that lies on the boundary.
+    assert np.sum([result["prediction"] for result in results] != wanted) <= 1
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

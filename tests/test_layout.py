@@ -25,7 +25,6 @@ LAYERS = [
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 FILES = sorted(SOURCE.rglob("*.py"))
-KNOWN_CYCLES = {"leanmargin._device.steps", "leanmargin._device.window"}  # both through `Program`
 
 
 def imports(file):
@@ -69,8 +68,6 @@ def test_there_are_no_import_cycles():
                 f"{module}.{name}" if f"{module}.{name}" in needs else module for name in names
             }
             needs[module_of(file)] |= (wanted or {module}) & needs.keys()
-    for module in KNOWN_CYCLES & needs.keys():
-        needs[module].discard("leanmargin._device.program")
     assert "leanmargin._lp.problem" in needs["leanmargin._lp"]
     TopologicalSorter(needs).prepare()  # raises CycleError, which lists the cycle
 

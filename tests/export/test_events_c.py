@@ -88,7 +88,7 @@ def test_events_add_little_flash_and_ram(chip):
             run(source, stream()[1][:300], chip, call=PUSH),
         )
         sizes.append([linked["flash"], linked["ram"] + done.stack])
-    assert (np.diff(sizes, axis=0) <= [450 if chip == "atmega328p" else 400, 64]).all()
+    assert (np.diff(sizes, axis=0) <= [400, 64]).all()
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -4,9 +4,9 @@ from leanmargin._device.chips import Chip, PerCore
 from leanmargin._device.steps import Descriptor
 from leanmargin._model.events import Events
 
-CODE = PerCore(210, 200, 480, 230)
+CODE = PerCore(250, 270, 420, 230)
 LEARNING_CODE = PerCore(60, 60, 100, 70)
-STATE_BYTES, PADDING = 16, 8
+STATE_BYTES, PADDING = 12, 8
 STACK = 16  # for the background's distance and the lead
 SAMPLE_WORK, CHANNEL_WORK = PerCore(40, 30, 120, 40), PerCore(8, 6, 24, 8)
 ANSWER_WORK, CLASS_WORK = PerCore(60, 50, 160, 60), PerCore(10, 8, 30, 10)

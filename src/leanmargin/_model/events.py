@@ -11,6 +11,8 @@ from leanmargin._data.arrays import Array
 
 BACKGROUND = "background"  # the class of what must not trigger
 MAX_EVIDENCE = 2**30 - 1
+WRAP = 2**16  # the trigger counts in 16 bits, which an 8-bit chip does in far less code
+MAX_TRIGGER, MAX_EVENT_WINDOW = WRAP // 2 - 1, WRAP - 1
 
 
 @dataclass
@@ -55,7 +57,7 @@ class Events:
         """Mark the samples that the windows take: all but those after `length` without movement."""
         anchor, moves = state.anchor, []
         for position, value in enumerate(sums.tolist()):
-            if abs(value - anchor) > self.trigger:
+            if (value - anchor + self.trigger) % WRAP > 2 * self.trigger:
                 anchor = value
                 moves.append(position)
         latest = np.full(len(sums), -state.still)

@@ -18,6 +18,7 @@ from leanmargin._model.bank import BANDS, MAX_ZONE, PARTS, Kind
 from leanmargin._model.baseline import FULL_COUNT, KEPT, RANK_UNIT, Baseline
 from leanmargin._model.curved_projection import CurvedProjection
 from leanmargin._model.curves import Curves
+from leanmargin._model.events import MAX_EVENT_WINDOW, MAX_TRIGGER
 from leanmargin._model.filters import FilterLayer, can_stream
 from leanmargin._model.guard import OutlierDetector
 from leanmargin._model.head import Head, Output
@@ -86,7 +87,13 @@ def may_have_events(predictor: Predictor) -> bool:
         return True
     if not (window and window.length and isinstance(last, QuantisedPrototypes)):
         return False
-    return events.background < last.n_classes and events.threshold > 0 and 0 < events.quiet < 2**16
+    return (
+        events.background < last.n_classes
+        and events.threshold > 0
+        and 0 < events.quiet < 2**16
+        and events.trigger <= MAX_TRIGGER
+        and window.length <= MAX_EVENT_WINDOW
+    )
 
 
 def is_head(head: Head) -> bool:

@@ -11,7 +11,7 @@ from leanmargin._fit.events.joining import Joined, joined
 from leanmargin._fit.events.pieces import Piece, Take
 from leanmargin._fit.sound import usual_hop
 from leanmargin._model.bank import MAX_LENGTH
-from leanmargin._model.events import BACKGROUND
+from leanmargin._model.events import BACKGROUND, MAX_EVENT_WINDOW
 
 LONG_EVENT = 0.9  # the quantile of the events' lengths that a window is made for
 ROOM, ROOM_SECONDS = 1.25, 0.3  # a window that shows the rest before an event gained 5 points
@@ -49,11 +49,6 @@ def framing_for(
     """Choose what was not given. Short hops answer soon, and take RAM for each open window."""
     sizes = [run.end - run.start for take in takes for run in take.runs]
     wanted = length or round(ROOM * np.quantile(sizes, LONG_EVENT) + ROOM_SECONDS * rate)
-    if wanted > MAX_LENGTH:
-        raise ValueError(
-            f"Events of {max(sizes):,} samples are too long for a window of at most "
-            f"{MAX_LENGTH:,}. For lasting activities, train with a window and without events."
-        )
     if hop is None and is_sound:
         hop = usual_hop(wanted, rate)
     elif hop is None:
@@ -61,7 +56,13 @@ def framing_for(
         n_open = min(n_open, max(FEWEST_OPEN / 2, ram / OPEN_WINDOW_RAM - 2))
         period = 2 ** max(0, round(math.log2(wanted / POOLED_LENGTH)))
         hop = period * max(1, round(wanted / n_open / period))
-    return Framing(length or hop * max(2, round(wanted / hop)), hop, rate, is_sound)
+    length = length or hop * max(2, round(wanted / hop))
+    if length > (most := MAX_LENGTH if is_sound else MAX_EVENT_WINDOW):
+        raise ValueError(
+            f"A window for events holds at most {most:,} samples, and these need {length:,}. "
+            "For lasting activities, train with a window and without events."
+        )
+    return Framing(length, hop, rate, is_sound)
 
 
 def examples(

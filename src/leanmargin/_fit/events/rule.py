@@ -12,7 +12,7 @@ from leanmargin._data.arrays import Array
 from leanmargin._fit.events.examples import Framing
 from leanmargin._fit.events.pieces import Piece
 from leanmargin._fit.events.timeline import LATE_SECONDS, Outcome, Timeline
-from leanmargin._model.events import BACKGROUND, MAX_EVIDENCE, Events, EventState
+from leanmargin._model.events import BACKGROUND, MAX_EVIDENCE, MAX_TRIGGER, Events, EventState
 from leanmargin._model.listener import level_sums
 from leanmargin._model.packed import QuantisedPrototypes
 from leanmargin._model.predictor import Predictor
@@ -165,4 +165,5 @@ def trigger_for(window: Window, pieces: Sequence[Piece]) -> int:
                 noises.append(np.median(np.abs(rest[2:] - rest[:-2])))
     usual = np.median(swings)
     above_noise = max(TRIGGER_NOISES * np.median(noises or [0]), LEAST_TRIGGER * usual)
-    return int(min(above_noise, MOST_TRIGGER * usual, OF_THE_FAINTEST * np.quantile(swings, 0.01)))
+    under_events = min(MOST_TRIGGER * usual, OF_THE_FAINTEST * np.quantile(swings, 0.01))
+    return int(min(above_noise, under_events, MAX_TRIGGER))

@@ -19,8 +19,8 @@ typedef struct {
 
 /* It starts as zeros. */
 typedef struct {
-    int32_t anchor; /* the sum of the levels at the latest movement */
-    int32_t still;  /* the samples since then */
+    uint16_t anchor; /* the sum of the levels at the latest movement, modulo 65,536 */
+    uint16_t still;  /* the samples since then */
     uint32_t evidence;
     int16_t candidate;
     uint16_t quiet;
@@ -31,13 +31,14 @@ typedef struct {
 LM_INLINE int lm_events_are_awake(const lm_events *layer, const lm_window *window,
                                   lm_event_state *state, const int16_t *level)
 {
-    int32_t sum = 0;
-    for (int c = 0; c < window->n_used; c++) sum += level[c];
-    if ((uint32_t)(sum - state->anchor + layer->trigger) > 2 * (uint32_t)layer->trigger) {
-        state->anchor = sum;
+    const unsigned trigger = (unsigned)layer->trigger;
+    unsigned sum = 0;
+    for (int c = 0; c < window->n_used; c++) sum += (unsigned)level[c];
+    if ((uint16_t)(sum - state->anchor + trigger) > 2 * trigger) {
+        state->anchor = (uint16_t)sum;
         state->still = 0;
     }
-    if (state->still == window->length) return 0;
+    if (state->still == (unsigned)window->length) return 0;
     state->still++;
     return 1;
 }

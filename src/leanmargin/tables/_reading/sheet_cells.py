@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 from xml.etree import ElementTree
 
-from python_calamine import CalamineSheet, CalamineWorkbook
+from python_calamine import CalamineWorkbook
 
 Grid: TypeAlias = list[list[Any]]
 Merge: TypeAlias = tuple[int, int, int]
@@ -25,17 +25,21 @@ _XLS_FORMATS = re.compile(rb"(?:\xe0\x00\x14\x00.{20}){16,}", re.DOTALL)  # the 
 _XLSB_MERGES = re.compile(rb"\xb1\x01\x04.{4}((?:\xb0\x01\x10.{16})+)\xb2\x01\x00", re.DOTALL)
 
 
-def read_cells(sheet: CalamineSheet, path: Path, archive: zipfile.ZipFile | None) -> Grid:
-    grid: Grid = sheet.to_python(skip_empty_area=False)
+def read_cells(
+    book: CalamineWorkbook, name: str, path: Path, archive: zipfile.ZipFile | None
+) -> Grid:
     members = [] if archive is None else archive.namelist()
-    if archive is not None and "content.xml" in members:
+    is_ods, is_xlsb = "content.xml" in members, "xl/workbook.bin" in members
+    sheet = book.get_sheet_by_name(name, load_merged_cells=not (is_ods or is_xlsb))
+    grid: Grid = sheet.to_python(skip_empty_area=False)
+    if archive is not None and is_ods:
         grid = [[_from_ods(cell) for cell in row] for row in grid]
-        merges = list(_ods_merges(archive, sheet.name))
-    elif archive is not None and "xl/workbook.bin" in members:
-        _restore_durations(grid, sheet.name, path, archive)
-        merges = list(_xlsb_merges(archive, sheet.name))
+        merges = list(_ods_merges(archive, name))
+    elif archive is not None and is_xlsb:
+        _restore_durations(grid, name, path, archive)
+        merges = list(_xlsb_merges(archive, name))
     else:  # calamine knows the merged cells of only these formats, xls and xlsx
-        _restore_durations(grid, sheet.name, path, archive)
+        _restore_durations(grid, name, path, archive)
         ranges = sheet.merged_cell_ranges or []
         merges = [(top, bottom, left) for (top, left), (bottom, _) in ranges]
     for top, bottom, left in merges:
@@ -57,7 +61,7 @@ def _restore_durations(grid: Grid, name: str, path: Path, archive: zipfile.ZipFi
     positions = [i for i, column in enumerate(zip(*grid, strict=True)) if _holds_times(column)]
     if not positions:
         return
-    sheet = _without_formats(path, archive).get_sheet_by_name(name)
+    sheet = _without_formats(path, archive).get_sheet_by_name(name, load_merged_cells=False)
     unformatted: Grid = sheet.to_python(skip_empty_area=False)
     for row, numbers in zip(grid, unformatted, strict=True):
         for i in positions:

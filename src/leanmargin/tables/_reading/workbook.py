@@ -47,7 +47,7 @@ def read_workbook(path: Path, archive: zipfile.ZipFile | None, hints: Hints) -> 
         )
     if len(names) > 1:
         note(f"Read the largest sheet, {name!r}. To read another, use --sheet.")
-    grid = read_cells(book.get_sheet_by_name(name), path, archive)
+    grid = read_cells(book, name, path, archive)
     return find_table(lambda: enumerate(grid, start=1), hints)
 
 
@@ -55,7 +55,7 @@ def _extent(book: CalamineWorkbook, archive: zipfile.ZipFile | None, name: str) 
     """Measure an xlsx sheet in its XML, since loading it is what could fail."""
     part = None if archive is None else _part_of(archive, name)
     if archive is None or part is None:
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         return _Extent(sheet.height * sheet.width)
     filled, lowest, widest = 0, (0, b"A"), (0, b"A", b"0")
     with archive.open(part) as xml:

@@ -108,6 +108,21 @@ def expected_answers(model, samples):
 
 
 @needs_chips
+@pytest.mark.parametrize("chip", ["cortex-m0", "cortex-m4f"])
+@pytest.mark.parametrize("length", [None, 64, 600])
+def test_every_statistic_at_once_keeps_to_the_stated_stack(chip, length):
+    rng = np.random.default_rng(0)
+    program = to_program(any_stream(rng, length, "all"), "fixed", chip)
+    source = f"{write_header(program, 'model')}\nmodel_state state; int n;"
+    call = "if (!n++) model_init(&state); *out = model_push_raw(&state, x);"
+    if length is None:
+        call += "if (n == 60) *out = model_finish(&state)"
+    done = run(source, rng.integers(-3000, 3000, (length or 60, 3), np.int32), chip, call=call)
+    assert done.out[-1, 0] >= 0
+    assert done.stack <= footprint(program).stack
+
+
+@needs_chips
 @pytest.mark.parametrize("chip", BOARDS if WHOLE_MATRIX else ["cortex-m0", "atmega328p"])
 @pytest.mark.parametrize("raw", [True, False])
 def test_chips_give_predicts_labels(motor, chip, raw):

@@ -107,12 +107,24 @@ class Layout:
         parts, turns = self._parts(), self._sample_turns(0 if is_asleep else self.n_open)
         # Each channel has a level and, unless filters alone read it, a mean and a deviation.
         stack = n_used * (6 if window.statistics else 2)
+        stack += self._spills()
         cost = Cost.of("window", parts, turns, [Routine.MULTIPLY], stack)
         if floats:
             routines = Routine.MULTIPLY_64, Routine.FLOAT_FROM_INTEGER
             stack = 4 * (len(window.channels) + len(window.features))
             cost += Cost.of("counts", {}, {"channel": len(window.channels)}, routines, stack)
         return replace(cost, state=self._padded(self.memory + 4 * len(window.features)))
+
+    def _spills(self) -> int:
+        """Return the bytes of stack for what the more involved sums cannot keep in registers."""
+        window, counts = self.window, self.counts
+        return (
+            16 * (counts["correlation"] > 0)
+            + 16 * (counts["band"] > 0)
+            + 8 * (self.members["halvings"] > 0)
+            + 8 * self.is_wide
+            + 12 * bool(window.filters and window.statistics)
+        )
 
     def _parts(self) -> dict[str, int]:
         window, counts, members = self.window, self.counts, self.members

@@ -199,6 +199,7 @@ class Tuning:
     unrounded_filter_share: float = 0.3  # of the last run, which goes on from its trial
     near_loss: float = 1.15  # times the best: the neighbours of such a trial are worth a run
     short_run_handicap: float = 0.05  # in log loss: filters gain more than statistics from then on
+    moments_handicap: float = 0.3  # the same where filters keep moments, and so seldom end behind
     band_handicap: float = 0.5  # the same for sound, where a trial leaves filters half trained
     quantity_handicap: float = -0.1  # a regressor's statistics get curves and a search afterwards
     filter_blend: tuple[int, int] = (8, 3)  # centres and dimensions: the filters do the rest

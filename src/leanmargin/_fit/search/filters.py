@@ -130,7 +130,10 @@ class ClassFilterSpace(FilterSpace):
         return [(MOVEMENT, 1), (STEADY, 1), (ALIGNED, SHAPE_PARTS)]
 
     def statistics_handicap(self) -> float:
-        return TUNING.band_handicap if self.config.spectrogram else TUNING.short_run_handicap
+        if self.config.spectrogram:
+            return TUNING.band_handicap
+        usual = self.planner.widest()
+        return TUNING.moments_handicap if usual and usual.statistics else TUNING.short_run_handicap
 
     def head_network(self, architecture: Filtered) -> Network:
         labels = self.sample.task.labels

@@ -1,4 +1,4 @@
-"""A default fit's time against a release's and intelex's. Fills part of docs/results/speed.md.
+"""A default fit's time against a release's. Fills part of docs/results/speed.md.
 
     mkdir release && git archive 1c69194 src | tar -x -C release
     python -m benchmarks.fit_time DATA release/src
@@ -11,7 +11,6 @@ import os
 import pickle
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,9 +20,7 @@ import numpy as np
 import leanmargin
 from benchmarks import tables
 from benchmarks.datasets import SMALL, divisions
-from benchmarks.harness import Results, publish, table
-from benchmarks.methods import build
-from benchmarks.peers import tune
+from benchmarks.harness import publish, table
 
 PAGE = "results/speed.md"
 WORKER = """
@@ -79,21 +76,6 @@ def against_release(folder: Path, ours: Callable, theirs: Callable, repeats: int
     return table(["geometric mean over", "our fit, s", "the release's, s", "times as fast"], rows)
 
 
-def against_intelex(folder: Path, ours: Callable, clock: Callable, repeats: int) -> str:
-    rows = []
-    for name in "letter", "usps":
-        division, runs = divisions(folder, name)[0], []
-        tuned = Results("peers").measure(f"tune/{name}", tune, folder, name)[0]
-        X, y = division.prepared()[:2]
-        for _ in range(repeats):
-            model, started = build("intelex", tuned), clock()
-            model.fit(X, y)
-            runs.append((clock() - started, ours(*division.raw[:2])))
-        theirs, own = np.min(runs, axis=0)
-        rows.append([name, f"{own:.2f}", f"{theirs:.2f}", f"{own / theirs:.2f}"])
-    return table(["set", "our fit, s", "intelex's, s", "ours over intelex's"], rows)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, help="the folder that holds paper/ and tables/")
@@ -104,15 +86,13 @@ def main() -> None:
     )
     given = parser.parse_args()
     clock = "process_time" if given.cpu else "perf_counter"
-    with timer(Path(leanmargin.__file__).parent.parent, clock) as ours:
-        with timer(given.release, clock) as theirs:
-            texts = {"release": against_release(given.data, ours, theirs, given.repeats)}
-        texts["intelex"] = against_intelex(given.data, ours, getattr(time, clock), given.repeats)
-    for name, text in texts.items():
-        if given.cpu:
-            print(text)
-        else:
-            publish(PAGE, name, text)
+    source = Path(leanmargin.__file__).parent.parent
+    with timer(source, clock) as ours, timer(given.release, clock) as theirs:
+        text = against_release(given.data, ours, theirs, given.repeats)
+    if given.cpu:
+        print(text)
+    else:
+        publish(PAGE, "release", text)
 
 
 if __name__ == "__main__":

@@ -213,7 +213,8 @@ class PrototypeSpace(OwnedSpace):
         return replace(fitted, noise=architecture.noise)
 
     def _for_all_rows(self, chosen: Architecture) -> Architecture:
-        if self.n_rows <= TUNING.long_run_rows and not chosen.decay:
+        is_few = self.n_rows <= TUNING.long_run_rows or self._has_few_rare_rows()
+        if is_few and not chosen.decay:
             return replace(chosen, steps=self.steps)
         # A large model is still gaining when a small one has settled.
         factor = TUNING.long_run * np.clip((chosen.size / 64) ** 0.25, 1, 1.4)
@@ -221,6 +222,11 @@ class PrototypeSpace(OwnedSpace):
             factor *= TUNING.sure_run
         steps = round(self.steps * factor * self.length_factor)
         return replace(chosen, steps=steps, noise=self._long_run_noise(chosen))
+
+    def _has_few_rare_rows(self) -> bool:
+        """Whether all but the commonest class are rare, and so few that a long run overfits."""
+        n_others = self.n_rows - np.bincount(self.sample.task.labels).max()
+        return bool(1 - self.priors.max() < TUNING.rare_share and n_others <= TUNING.long_run_rows)
 
     def _long_run_noise(self, chosen: Architecture) -> float:
         """A long run would learn by heart what has few rows for each vector or curve."""
@@ -299,6 +305,8 @@ class PrototypeSpace(OwnedSpace):
     def _smaller(self, search: Search) -> list[Architecture]:
         """A trial is too short to show all that vectors gain where rows are plenty."""
         best = search.best.architecture
+        if self._has_few_rare_rows():  # a vector for each class is then often the best
+            return [replace(best, size=size) for size in self.sizes[:2] if size < best.size]
         least = best.size // (2 if self._has_sure_curves(best) else 4)
         sizes = [size for size in self.sizes if least <= size < best.size]
         return [replace(best, size=size) for size in sizes[:1]]

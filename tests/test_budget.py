@@ -54,6 +54,7 @@ def least_for(estimator, X, y):
 
 @needs_chips
 @pytest.mark.parametrize(("max_bytes", "chip"), BUDGETS)
+@pytest.mark.slow
 def test_the_saved_scored_and_compiled_model_is_one(max_bytes, chip, tmp_path):
     model, X = digits_in(max_bytes, chip), DIGITS[1::2]
     save(model, tmp_path / "model.json")

@@ -62,6 +62,7 @@ def test_c_gives_pythons_labels_and_scores(precision, kernel, n_classes):
     ("chip", "precision", "case"),
     sampled(BOARDS, PRECISIONS, [("linear", 2), ("rbf", 2), ("rbf", 4)]),
 )
+@pytest.mark.slow
 def test_firmware_gives_pythons_labels(chip, precision, case):
     model, X = fitted(*case)
     X = X[: 400 if chip == "atmega328p" else 1500]
@@ -86,6 +87,7 @@ def test_fixed_point_links_no_floating_point(kernel):
 @pytest.mark.filterwarnings("ignore:Rounding this model")
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.slow
 def test_estimates_are_never_under_the_linked_sizes(precision, kernel):
     rng = np.random.default_rng([len(precision), len(kernel)])
     for _ in range(5):

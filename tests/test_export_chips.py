@@ -60,6 +60,7 @@ def test_a_chip_computes_what_numpy_does_within_the_stated_stack_and_work(chip, 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("precision", PRECISIONS)
 @pytest.mark.parametrize("chip", BOARDS)
+@pytest.mark.slow
 def test_flash_is_never_under_the_linkers(chip, precision):
     rng = np.random.default_rng([2, list(BOARDS).index(chip), len(precision)])
     for kind in KINDS * (5 if WHOLE_MATRIX else 1):

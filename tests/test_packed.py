@@ -98,6 +98,7 @@ def test_a_scaler_in_front_changes_few_answers(precision):
 
 @needs_chips
 @pytest.mark.parametrize("seed", range(200, 296 if WHOLE_MATRIX else 212))
+@pytest.mark.slow
 def test_chips_agree_within_the_stated_flash_and_stack(seed):
     chip, (precision, raw) = list(BOARDS)[seed % 4], ENTRIES[seed % 3]
     program, x, rows = case(seed, precision, raw, chip=chip)

@@ -173,6 +173,7 @@ def test_identifiers_are_warned_of(run, clinic):
     assert len(result["warnings"]) == 2
 
 
+@pytest.mark.slow
 def test_letter_case_joins_labels_unless_it_is_kept(run, clinic):
     clinic.loc[:9, "outcome"] = clinic["outcome"].str.upper()
     clinic.to_csv("clinic.csv", index=False)
@@ -236,6 +237,7 @@ def test_demo_shows_fewer_vectors_than_svc(run):
     assert float(ours[1]) < float(svc[1]) / 2
 
 
+@pytest.mark.slow
 def test_importing_the_library_loads_no_command_line_or_plotting_package():
     code = "import sys; from leanmargin import *; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -112,6 +112,7 @@ def test_a_sparse_giant_is_refused_before_it_is_expanded(run, monkeypatch):
     assert "cells in memory" in run.error("train", "table")
 
 
+@pytest.mark.slow
 def test_respellings_give_no_silent_difference(train):
     rng = np.random.default_rng(0)
     table = visits(rng)

@@ -130,6 +130,7 @@ def test_anomalies_name_their_channel(run, raw):
     assert answers[["prediction", "most_unusual"]].values.tolist() == [["anomaly", "ay"]] * 4
 
 
+@pytest.mark.slow
 def test_the_demo_goes_from_a_simulated_motor_to_firmware(run, monkeypatch):
     monkeypatch.setattr(splits, "N_FOLDS", 2)
     for name in ("quantised_trials", "last_run"):

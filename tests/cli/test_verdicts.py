@@ -44,6 +44,7 @@ def subjects(rng, count):
 
 
 @pytest.mark.parametrize("count", [3, 5, 10])
+@pytest.mark.slow
 def test_intervals_from_few_groups_cover(count, monkeypatch):
     monkeypatch.setattr(intervals, "DRAWS", 60)
     monkeypatch.setattr("leanmargin._evaluation.scores.SHUFFLED_ROWS", 0)

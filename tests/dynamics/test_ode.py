@@ -217,6 +217,7 @@ def test_bad_input_is_explained(arguments, complaint):
         simulate(**{"X": X, "y": y, **arguments})
 
 
+@pytest.mark.slow
 def test_importing_loads_no_plotting_or_command_line_package():
     check = (
         "import sys, leanmargin.dynamics; sys.exit('matplotlib' in sys.modules or 'typer' in "

@@ -80,6 +80,7 @@ def depends_on_settings(name, options):
 
 
 @pytest.mark.parametrize(("estimator", "check"), list(cases(QUICK)))
+@pytest.mark.slow
 def test_each_quick_class_passes(estimator, check):
     check(estimator)
 

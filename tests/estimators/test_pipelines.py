@@ -112,6 +112,7 @@ def assert_survives(model, table, tmp_path):
         ],
     ],
 )
+@pytest.mark.slow
 def test_a_column_transformer_on_a_raw_frame(text, tmp_path):
     columns = make_column_transformer(
         (make_pipeline(SimpleImputer(add_indicator=True), StandardScaler()), NUMBERS),

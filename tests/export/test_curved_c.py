@@ -144,6 +144,7 @@ def test_a_category_costs_its_row_and_two_bytes_and_an_unused_one_nothing(precis
 
 @needs_chips
 @pytest.mark.parametrize(("chip", "precision", "shape"), sampled(BOARDS, PRECISIONS, list(SHAPES)))
+@pytest.mark.slow
 def test_a_chip_computes_what_numpy_does_within_the_stated_stack_and_work(chip, precision, shape):
     bits = 16 if chip in ("cortex-m0", "rv32imc") else 8
     program = to_program(model(shape), precision, chip, (0.01,), bits)

@@ -131,6 +131,7 @@ def many_weights(bits, dimension):
         *(("atmega328p", many_weights, bits, 5) for bits in (3, 8)),
     ],
 )
+@pytest.mark.slow
 def test_a_faster_loop_equals_the_portable_one(chip, model, bits, dimension):
     predictor, rows = model(bits, dimension)
     program = to_program(predictor, "int8")

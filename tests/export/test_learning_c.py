@@ -179,6 +179,7 @@ def test_an_adapted_model_is_exported_with_its_examples_and_learns_on(kind, form
 @pytest.mark.parametrize(
     "settings", [{"projection": 2, "curves": True}, {"owned": False}, {"unknown": 0.05}]
 )
+@pytest.mark.slow
 def test_a_model_that_was_not_planned_to_learn_is_exported_with_its_examples(settings):
     mine = adapt(classifier(**settings), *rows(20, 4, WEARER, seed=1))
     X = rows(400, 4, WEARER, seed=2)[0]

@@ -185,6 +185,7 @@ def test_cluster_kernel_fits_and_lazy_answers(client):
         assert lazy.compute()[-3:].tolist() == method(X[28_000:])[-3:].tolist()
 
 
+@pytest.mark.slow
 def test_a_worker_dies_mid_fit(client, monkeypatch):
     folds, fold = [], cluster.DaskRows.fold
     rows = (chunked(X) + 0).persist()

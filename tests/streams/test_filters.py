@@ -118,6 +118,7 @@ def made_up_stream(seed):
 
 @needs_chips
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.slow
 def test_chips_give_pythons_features_within_the_bounds(seed):
     (predictor, samples, X), chip = made_up_stream(seed), list(BOARDS)[(seed + seed // 4) % 4]
     program, window = to_program(predictor, "fixed", chip), predictor.window
@@ -139,6 +140,7 @@ def test_chips_give_pythons_features_within_the_bounds(seed):
 
 @needs_chips
 @pytest.mark.parametrize("seed", [0, 2, 7])
+@pytest.mark.slow
 def test_the_runtime_gives_pythons_features(seed):
     predictor, samples, X = made_up_stream(seed)
     program, count = loadable_program(predictor), len(predictor.window.features)

@@ -51,6 +51,7 @@ def hostile(window, rng, length):
 
 @needs("gcc")
 @pytest.mark.parametrize("length", [512, 100, 2100, None])
+@pytest.mark.slow
 def test_every_feature_is_pythons_even_at_full_scale(length, tmp_path):
     rng = np.random.default_rng(0)
     predictor = any_stream(rng, length, features="all")
@@ -125,6 +126,7 @@ def test_every_statistic_at_once_keeps_to_the_stated_stack(chip, length):
 @needs_chips
 @pytest.mark.parametrize("chip", BOARDS if WHOLE_MATRIX else ["cortex-m0", "atmega328p"])
 @pytest.mark.parametrize("raw", [True, False])
+@pytest.mark.slow
 def test_chips_give_predicts_labels(motor, chip, raw):
     model, samples = motor
     program = to_program(to_predictor(model), "fixed" if raw else "float32", chip)
@@ -177,6 +179,7 @@ def test_finish_ends_a_gesture():
 
 
 @needs("arduino-builder")
+@pytest.mark.slow
 def test_the_sketches_go_from_samples_to_a_label(motor, tmp_path):
     to_arduino(motor[0], tmp_path / "Motor")
     assert "passed" in run_sketch(tmp_path / "Motor", "SelfTest", cycles=4_000_000)
@@ -209,6 +212,7 @@ def test_only_the_chosen_features_have_code():
 
 @needs_chips
 @pytest.mark.parametrize("seed", range(40 if WHOLE_MATRIX else 3))
+@pytest.mark.slow
 def test_sizes_are_never_under_the_linkers(seed):
     rng = np.random.default_rng([2, seed])
     predictor = any_stream(rng, [64, None, 1000][seed % 3])

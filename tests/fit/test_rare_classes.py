@@ -9,7 +9,7 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
-from leanmargin import MCMClassifier, MCMClassifierCV, MCMRegressor
+from leanmargin import AutoMCMClassifier, MCMClassifier, MCMClassifierCV, MCMRegressor
 from leanmargin._fit import passes
 from leanmargin._fit.calibration import calibrate
 from leanmargin._lp.problem import Problem
@@ -146,3 +146,10 @@ def test_a_tiny_class_of_great_weight_gets_vectors():
     rows[4:8, 1], classes[4:8] = [-75, -45, 45, 75], 3
     model = MCMClassifier(n_vectors=12, class_weight="balanced").fit(rows, classes)
     np.testing.assert_array_equal(model.predict(rows[:8]), classes[:8])
+
+
+def test_a_few_rare_rows_of_one_kind_get_one_vector_a_class():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 30))
+    y = rng.random(4000) < 1 / (1 + np.exp(5.5 - 2.3 * X[:, 0]))
+    assert AutoMCMClassifier().fit(X, y).n_vectors_ == 2

@@ -95,15 +95,12 @@ class SetAside:
             return {}
         spanning, keys = spanning.only(is_used), keys[is_used]
         every = np.r_[keys, known[test]]
-        order, samples = (
-            np.argsort(every),
-            [*spanning.samples, *(labelled.samples[i] for i in test)],
-        )
+        order = np.argsort(every)
+        samples = [*spanning.samples, *(labelled.samples[i] for i in test)]
         predictor = to_predictor(model)
         answers = predictor.answers([samples[index] for index in order])
-        answers = vote(answers, every[order] // STRETCH_STEP, smooth)[np.argsort(order)][
-            : len(keys)
-        ]
+        voted = vote(answers, every[order] // STRETCH_STEP, smooth)
+        answers = voted[np.argsort(order)][: len(keys)]
         assert predictor.head.classes is not None
         are_right = are_middle_labels(answers, spanning.places, predictor.head.classes)
         return dict(zip(keys.tolist(), are_right.tolist(), strict=True))

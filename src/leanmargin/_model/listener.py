@@ -74,11 +74,8 @@ class Listener:
         assert window is not None
         assert window.length is not None
         assert isinstance(last, QuantisedPrototypes)
-        self._events, self._model, self._unit = (
-            predictor.events,
-            predictor.without_window(),
-            last.unit,
-        )
+        self._events, self._unit = predictor.events, last.unit
+        self._model = predictor.without_window()
         self._sound, self._length = window.spectrogram, window.length
         self._window, self._state = replace(window, spectrogram=None), EventState()
         self._samples = np.zeros((1, 0), np.int16)  # of sound, that no frame has used up

@@ -42,7 +42,8 @@ def live_blocks(
             for line in lines:
                 number, found = number + 1, _numbers(layout, line, columns)
                 if not isinstance(found, NoSample):
-                    samples, rows = samples + found, rows + [number] * len(found)
+                    samples += found
+                    rows += [number] * len(found)
                     continue
                 n_broken += found is NoSample.BROKEN and number > 1
                 if (not are_takes_whole) if found is NoSample.BROKEN else pauses_end_takes:

@@ -82,9 +82,8 @@ class EventScores:
         outcome, line = self.outcome, self.outcome.timeline
         takes = np.unique(line.takes, return_inverse=True)[1]
         times, is_answered = outcome.times.copy(), outcome.answer_of != NONE
-        times[outcome.answer_of[is_answered]] = line.starts[
-            is_answered
-        ]  # it may come after its take
+        # An answer may come after its event's take has ended.
+        times[outcome.answer_of[is_answered]] = line.starts[is_answered]
         table = np.zeros((takes.max() + 1, len(self.classes)))
         np.add.at(table, (takes[line.section_at(times)], outcome.classes), 1)
         np.add.at(table, (takes[line.section_at(line.starts)], line.labels), -1)

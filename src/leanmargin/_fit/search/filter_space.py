@@ -8,7 +8,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -83,6 +83,11 @@ class FilterSpace(Space):
         start = replace(self.usual_head(), steps=steps)
         self.planner = FilterPlanner(config, window, training.task.n_classes, start, has_moments)
 
+    @cached_property
+    def widest(self) -> Filtered | None:
+        """The most filters that fit, summed over the whole window."""
+        return self.planner.widest()
+
     def posed(self, training: TrainingSet, config: Config) -> TrainingSet:
         """Return the rows as the head's program takes them."""
         return training
@@ -113,7 +118,7 @@ class FilterSpace(Space):
         if self.is_forced:
             return self._usual()[:1]
         # Where no filters fit, varied statistics did no better than plain ones, and took longer.
-        has_room = self.planner.widest() is not None or self.config.any_orientation
+        has_room = self.widest is not None or self.config.any_orientation
         return [self.planner.statistics_alone()] if has_room else []
 
     def moves(self) -> list[Move]:

@@ -132,7 +132,7 @@ class ClassFilterSpace(FilterSpace):
     def statistics_handicap(self) -> float:
         if self.config.spectrogram:
             return TUNING.band_handicap
-        usual = self.planner.widest()
+        usual = self.widest
         return TUNING.moments_handicap if usual and usual.statistics else TUNING.short_run_handicap
 
     def head_network(self, architecture: Filtered) -> Network:
